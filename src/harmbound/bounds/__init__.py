@@ -1,0 +1,1 @@
+"""Confidence bounds and tests, as pure functions on arrays."""

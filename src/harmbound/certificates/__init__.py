@@ -1,0 +1,1 @@
+"""Measures, groups, verdicts and the certificate that records them."""

@@ -1,0 +1,52 @@
+"""The entry point. Commands import numerical libraries inside their bodies, so `--help` is quick."""
+
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from cyclopts import App, CycloptsError
+
+from harmbound._version import __version__
+from harmbound.cli.output import tell
+from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
+
+app = App(
+    name="harmbound",
+    help="Measure the harm in models, and train models that come with a statistical guarantee.",
+    help_epilogue="Exit status: 0 done or certified, 1 not certified, 2 bad input or set-up.",
+    version=__version__,
+)
+
+
+def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
+    tell(f"warning: {message}")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command and return its exit status. A command returns its status, or None for 0."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", HarmboundWarning)
+        warnings.showwarning = _show_warning
+        try:
+            status = app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+        except CycloptsError as error:
+            tell(f"error: {error}\n  Add --help to see the options.")
+            return 2
+        except HarmboundError as error:
+            tell(f"error: {error}")
+            return 1 if isinstance(error, NoSolutionFound) else 2
+    return int(status or 0)
+
+
+def run() -> None:
+    """The console script."""
+    try:
+        status = main()
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        status = 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = 141
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""Tables, public data sets and the files that hold results."""

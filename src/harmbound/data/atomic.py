@@ -1,0 +1,55 @@
+"""Writes that leave either the old file or the new one, whatever interrupts them."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harmbound.errors import InputError, SetupError
+
+StrPath = str | os.PathLike[str]
+
+
+def check_writable(path: StrPath) -> None:
+    """Refuse a destination that cannot take a file. Call it before long work, so that none is lost."""
+    target = Path(path)
+    if target.is_dir():
+        raise InputError(f"cannot write {target}: it is a folder. Give a file name.")
+    folder = next(parent for parent in target.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise SetupError(f"cannot write {target}: {folder} is not a writable folder. Choose another place.")
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path to write, and move it over `path` if the block ends without an error."""
+    check_writable(path)
+    target = Path(path).resolve()
+    if target.exists() and not target.is_file():
+        raise InputError(f"cannot write {path}: it is not a regular file. Give a file name.")
+    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield scratch
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
+            if target.exists():
+                shutil.copymode(target, scratch)
+            scratch.replace(target)
+        finally:
+            scratch.unlink(missing_ok=True)
+    except OSError as error:
+        raise SetupError(
+            f"cannot write {path}: {error.strerror or error}. Free some space or choose another place."
+        ) from error
+
+
+def write_json(path: StrPath, document: object) -> None:
+    """Write strict JSON atomically."""
+    text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
+    with replacing(path) as scratch:
+        scratch.write_text(text + "\n", encoding="utf-8")

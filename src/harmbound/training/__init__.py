@@ -1,0 +1,1 @@
+"""Candidate selection, the safety test, estimators and model files."""

@@ -1,0 +1,48 @@
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from harmbound.cli.main import main
+from support import ROOT, missing
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+os.environ["HARMBOUND_OFFLINE"] = "1"
+if "HARMBOUND_DATA" not in os.environ and (ROOT.parent / "shared/data").is_dir():
+    os.environ["HARMBOUND_DATA"] = str(ROOT.parent / "shared/data")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """`real_data("liar/train.tsv")` is that file's path under HARMBOUND_DATA."""
+
+    def find(name):
+        folder = os.environ.get("HARMBOUND_DATA")
+        if not folder or not (Path(folder) / name).exists():
+            missing(f"{name} is not in the folder that HARMBOUND_DATA names")
+        return Path(folder) / name
+
+    return find
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = main([str(argument) for argument in arguments])
+        return Outcome(status, *capsys.readouterr())
+
+    return run
