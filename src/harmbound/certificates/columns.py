@@ -1,0 +1,107 @@
+"""One value a row, from whatever the user holds: a list, an array, or any library's series or frame."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harmbound.errors import InputError
+
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
+
+_TRUTH = {"1": True, "true": True, "yes": True, "0": False, "-1": False, "false": False, "no": False}
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values, `levels`, and each row's place among them."""
+
+    codes: Indices
+    levels: list[Any]
+
+    def take(self, rows: Indices) -> "Coded":
+        return Coded(self.codes[rows], self.levels)
+
+    def where(self, flags: Iterable[object]) -> Mask:
+        """The rows whose level is flagged."""
+        return np.array([bool(flag) for flag in flags], dtype=bool)[self.codes]
+
+
+def as_column(values: object, what: str, rows: int | None = None) -> NDArray[Any]:
+    """A flat array with no missing value, and with `rows` entries if that is given."""
+    if isinstance(values, list | tuple) and any(isinstance(value, str) for value in values):
+        values = np.array(values, dtype=object)  # or NumPy would turn a NaN among words into the word "nan"
+    try:
+        array = np.asarray(values)
+    except ValueError:
+        raise InputError(f"{what} has rows of different lengths. Give one value a row.") from None
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{what} needs one value a row, but has shape {array.shape}")
+    if rows is not None and len(array) != rows:
+        raise InputError(
+            f"{what} has {len(array):,} rows where {rows:,} were expected. Give one value a row."
+        )
+    gaps = np.flatnonzero(pd.isna(array))
+    if len(gaps):
+        raise InputError(
+            f"{what} is missing (NaN) in row {gaps[0]}, counting from 0; {len(gaps):,} in all. "
+            "Fill such rows in, since dropping them would change the population."
+        )
+    return array
+
+
+def coded(values: object, what: str, rows: int | None = None) -> Coded:
+    """Encode a column. A pandas categorical keeps the categories that no row has."""
+    array = as_column(values, what, rows)
+    if isinstance(getattr(values, "dtype", None), pd.CategoricalDtype):
+        categorical = pd.Categorical(values)  # type: ignore[call-overload]
+        return Coded(categorical.codes.astype(np.intp), categorical.categories.tolist())
+    try:
+        codes, levels = pd.factorize(array)
+    except TypeError:
+        raise InputError(f"{what} holds lists or the like. Give one plain value a row.") from None
+    return Coded(codes.astype(np.intp, copy=False), levels.tolist())
+
+
+def named_columns(table: object, default_name: str) -> list[tuple[str, object]]:
+    """The columns of a frame, a dict of columns or one column."""
+    if isinstance(table, pd.DataFrame | Mapping):
+        return [(str(name), column) for name, column in table.items()]
+    native: Any = table
+    frame = nw.from_native(native, eager_only=True, allow_series=True, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        return [(column.name, column.to_numpy()) for column in frame.iter_columns()]
+    name = getattr(table, "name", None)
+    return [(default_name if name is None or name == "" else str(name), table)]
+
+
+def folded(value: object) -> str:
+    """The text by which a value is matched: 1.0 is "1", and case and outer spaces do not count."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return unicodedata.normalize("NFC", str(value)).strip().casefold()
+
+
+def truth(value: object) -> bool | None:
+    """True for 1, True and yes; False for 0, -1, False and no; otherwise None."""
+    return _TRUTH.get(folded(value))
+
+
+def fingerprint(arrays: Iterable[NDArray[Any]]) -> str:
+    """The SHA-256 of numeric arrays: their shapes, types and contents."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        portable = np.ascontiguousarray(array, dtype=array.dtype.newbyteorder("<"))
+        digest.update(f"{portable.dtype.str}{portable.shape}".encode())
+        digest.update(portable.data)
+    return digest.hexdigest()

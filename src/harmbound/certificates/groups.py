@@ -1,0 +1,108 @@
+"""Which rows a name inside `[...]` stands for."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from harmbound.certificates.columns import Coded, Indices, Mask, coded, folded, named_columns, truth
+from harmbound.constraints.tree import Group, error_at
+from harmbound.errors import InputError, did_you_mean, listing
+
+
+class _Unresolved(Exception):
+    """Its arguments are the problem and the remedy."""
+
+
+def _is_indicator(column: Coded) -> bool:
+    """Whether a column is 0/1. One that holds -1 as well as 0 has three categories."""
+    truths = [truth(level) for level in column.levels]
+    return None not in truths and not {"0", "-1"} <= set(map(folded, column.levels))
+
+
+@dataclass(frozen=True)
+class Groups:
+    """The sensitive columns of a data set."""
+
+    columns: Mapping[str, Coded]
+
+    @classmethod
+    def of(cls, table: object, rows: int | None = None) -> "Groups":
+        """From a frame, a dict of columns, one column or None."""
+        columns: dict[str, Coded] = {}
+        for name, values in [] if table is None else named_columns(table, "group"):
+            if folded(name) in map(folded, columns):
+                raise InputError(f"two sensitive columns are called {name!r}. Rename one.")
+            if getattr(values, "ndim", 1) == 2 and values.shape[1] > 1:  # type: ignore[attr-defined]
+                raise InputError("several sensitive columns need names. Pass a frame or a dict of columns.")
+            columns[name] = coded(values, f"sensitive column {name!r}", rows)
+            rows = len(columns[name].codes)
+        return cls(columns)
+
+    def take(self, rows: Indices) -> "Groups":
+        return Groups({name: column.take(rows) for name, column in self.columns.items()})
+
+    def mask(self, group: Group, text: str) -> Mask:
+        """The group's rows. An error underlines the group in the constraint `text`."""
+        try:
+            return self._bare(group.name) if group.column is None else self._within(group.column, group.name)
+        except _Unresolved as error:
+            raise error_at(text, group.span, *error.args) from None
+
+    def everyone(self) -> list[object]:
+        """The groups that a preset compares by default: several 0/1 columns, or one column's values."""
+        if len(self.columns) == 1:
+            ((name, column),) = self.columns.items()
+            return [(name, level) for level in sorted(column.levels, key=str)]
+        if all(map(_is_indicator, self.columns.values())):
+            return list(self.columns)
+        raise InputError("it is not clear which groups to compare. Name each with --group.")
+
+    def _value(self, name: str, value: str) -> Mask | None:
+        column = self.columns[name]
+        found = [folded(level) == folded(value) for level in column.levels]
+        if sum(found) > 1:
+            spellings = listing(repr(level) for level, hit in zip(column.levels, found, strict=True) if hit)
+            raise _Unresolved(f"column {name!r} spells one group in several ways", f"Unify {spellings}.")
+        return column.where(found) if any(found) else None
+
+    def _indicator(self, name: str, wanted: bool) -> Mask:
+        column = self.columns[name]
+        return column.where(truth(level) == wanted for level in column.levels)
+
+    def _within(self, column: str, value: str) -> Mask:
+        name = next((name for name in self.columns if folded(name) == folded(column)), None)
+        if name is None:
+            known = f"The sensitive columns are: {listing(self.columns) or 'none'}."
+            raise _Unresolved(f"unknown column {column!r}", known + did_you_mean(column, self.columns))
+        wanted = truth(value)
+        if wanted is not None and _is_indicator(self.columns[name]):
+            return self._indicator(name, wanted)
+        mask = self._value(name, value)
+        if mask is None:
+            raise _Unresolved(f"unknown group {value!r}", self._choices(value, [name]))
+        return mask
+
+    def _bare(self, value: str) -> Mask:
+        readings: dict[Group, Mask] = {}
+        for name, column in self.columns.items():
+            if folded(name) == folded(value) and _is_indicator(column):
+                readings[Group("1", name)] = self._indicator(name, True)
+            elif (mask := self._value(name, value)) is not None:
+                readings[Group(value, name)] = mask
+        if not readings:
+            raise _Unresolved(f"unknown group {value!r}", self._choices(value, list(self.columns)))
+        first, *others = readings.values()
+        if not all(np.array_equal(first, other) for other in others):
+            raise _Unresolved(f"ambiguous group {value!r}", f"Write one of: {listing(readings)}.")
+        return first
+
+    def _choices(self, value: str, names: list[str]) -> str:
+        if not names:
+            return "No sensitive columns were given. Pass sensitive_features= (--sensitive)."
+        flags = [name for name in names if _is_indicator(self.columns[name])]
+        levels = {name: self.columns[name].levels for name in names if name not in flags}
+        lines = [f"column {name!r} has: {listing(values)}." for name, values in levels.items()]
+        lines += [f"The 0/1 columns are: {listing(flags)}."] if flags else []
+        choices = [*flags, *(level for values in levels.values() for level in values)]
+        return "\n  ".join(lines) + did_you_mean(value, choices)

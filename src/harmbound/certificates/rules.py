@@ -1,0 +1,62 @@
+"""Constraints with their deltas, checked before any work is done."""
+
+from collections.abc import Collection, Iterable, Sequence
+from numbers import Real
+from typing import NamedTuple
+
+from harmbound.constraints.parser import parse
+from harmbound.constraints.tree import Constraint, error_at
+from harmbound.errors import InputError, did_you_mean, listing
+
+Constraints = str | Sequence[str]
+Deltas = float | Sequence[float]
+
+
+class Rule(NamedTuple):
+    constraint: Constraint
+    delta: float
+
+
+def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {' or '.join(map(repr, choices))}, not {value!r}")
+
+
+def _listed(value: object) -> list[object]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _parsed(text: object, measures: Collection[str]) -> Constraint:
+    if not isinstance(text, str):
+        raise InputError(f"a constraint is text, such as 'ACC >= 0.8', not {text!r}")
+    constraint = parse(text)
+    for mean in constraint.means:
+        if mean.measure not in measures:
+            remedy = f"The measures here are: {listing(measures)}.{did_you_mean(mean.measure, measures)}"
+            raise error_at(constraint.text, mean.span, f"unknown measure {mean.measure!r}", remedy)
+    return constraint
+
+
+def _checked(delta: object) -> float:
+    if not isinstance(delta, Real) or not 1e-12 <= float(delta) <= 0.5:
+        raise InputError(
+            f"delta is the chance of a false certificate, from 1e-12 to 0.5, not {delta!r}. "
+            "For 95% confidence use 0.05."
+        )
+    return float(delta)
+
+
+def rules_of(constraints: Constraints, delta: Deltas, measures: Collection[str]) -> list[Rule]:
+    """Parse constraints over the named measures, and pair each with its delta."""
+    texts, deltas = _listed(constraints), _listed(delta)
+    if not texts:
+        raise InputError("no constraint was given. State one, such as 'ACC >= 0.8'.")
+    if len(deltas) not in (1, len(texts)):
+        raise InputError(
+            f"{len(deltas)} deltas for {len(texts)} constraints. Give one for all, or one for each."
+        )
+    return [Rule(_parsed(text, measures), _checked(deltas[i % len(deltas)])) for i, text in enumerate(texts)]
+
+
+def measure_names(rules: Iterable[Rule]) -> list[str]:
+    return list(dict.fromkeys(mean.measure for rule in rules for mean in rule.constraint.means))

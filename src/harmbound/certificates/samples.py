@@ -1,0 +1,75 @@
+"""The independent values behind each mean of a constraint."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from harmbound.certificates.columns import Floats, Indices, Mask
+from harmbound.certificates.groups import Groups
+from harmbound.certificates.measures import Measure
+from harmbound.constraints.tree import Constraint, Mean
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One value for each unit that `covers` marks. `lows` and `highs` differ only where a model call failed."""
+
+    covers: Mask
+    lows: Floats
+    highs: Floats
+    range: tuple[float, float]
+    binary: bool
+    estimate: float
+    rows: int
+    failed: int
+
+
+def group_rows(constraints: Iterable[Constraint], groups: Groups, rows: int) -> dict[Mean, Mask]:
+    """The rows that are in all of each mean's groups."""
+    masks = {}
+    for constraint in constraints:
+        for mean in constraint.means:
+            masks[mean] = np.ones(rows, dtype=bool)
+            for group in mean.groups:
+                masks[mean] &= groups.mask(group, constraint.text)
+    return masks
+
+
+def _by_unit(values: Floats, rows: Mask, clusters: Indices | None) -> tuple[Mask, Floats]:
+    """Which units have any of `rows`, and for each of them the mean of its values in those rows."""
+    if clusters is None:
+        return rows, values[rows]
+    count = int(clusters.max(initial=-1)) + 1
+    sizes = np.bincount(clusters[rows], minlength=count)
+    covers = sizes > 0
+    return covers, np.bincount(clusters[rows], values[rows], count)[covers] / sizes[covers]
+
+
+def sample_of(measure: Measure, members: Mask, clusters: Indices | None) -> Sample:
+    """A measure within a group. The estimate leaves failed calls out; bounds take the worst for them."""
+    rows = members if measure.rows is None else members & measure.rows
+    values = np.asarray(measure.values, dtype=float)
+    failed = None if measure.failed is None else rows & measure.failed
+    covers, answered = _by_unit(values, rows if failed is None else rows & ~failed, clusters)
+    lows = highs = answered
+    if failed is not None:
+        covers, lows = _by_unit(np.where(failed, measure.low, values), rows, clusters)
+        highs = _by_unit(np.where(failed, measure.high, values), rows, clusters)[1]
+    return Sample(
+        covers=covers,
+        lows=lows,
+        highs=highs,
+        range=(measure.low, measure.high),
+        binary=measure.binary and clusters is None,
+        estimate=float(answered.mean()) if len(answered) else math.nan,
+        rows=int(np.count_nonzero(rows)),
+        failed=0 if failed is None else int(np.count_nonzero(failed)),
+    )
+
+
+def samples_of(
+    measures: Mapping[str, Measure], members: Mapping[Mean, Mask], clusters: Indices | None
+) -> dict[Mean, Sample]:
+    return {mean: sample_of(measures[mean.measure], mask, clusters) for mean, mask in members.items()}

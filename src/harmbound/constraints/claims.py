@@ -1,0 +1,166 @@
+"""Tree to claims: the pieces that a statistical test can establish, joined by "all of" and "any of".
+
+A claim that holds implies `expression <= 0` wherever the expression is defined. Parts of an `AllOf` are each
+tested at the full delta (an intersection-union test), so the aim is a conjunction of linear contrasts.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+from harmbound.constraints.arithmetic import Box, enclose, evaluate
+from harmbound.constraints.tree import Mean, Node, Number, Operation, means_in
+from harmbound.errors import InputError
+
+MAX_PIECES = 5_000
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """`offset + sum(weight * mean) < 0`."""
+
+    terms: tuple[tuple[Mean, float], ...]
+    offset: float
+
+
+@dataclass(frozen=True)
+class Enclosure:
+    """`expression < 0`, to be shown by interval arithmetic on separate bounds."""
+
+    expression: Node
+
+
+@dataclass(frozen=True)
+class AllOf:
+    parts: tuple["Claim", ...]
+
+
+@dataclass(frozen=True)
+class AnyOf:
+    parts: tuple["Claim", ...]
+
+
+Claim = Contrast | Enclosure | AllOf | AnyOf
+ALWAYS, NEVER = AllOf(()), AnyOf(())
+
+_ONE = Number(1.0)
+_Sum = dict[Node, float]
+"""Weights of the terms that are not themselves sums. The constant is the weight of `_ONE`."""
+
+
+def _add(total: _Sum, node: Node, weight: float) -> _Sum:
+    """Add `weight * node` to `total`, opening up sums and constant factors."""
+    match node:
+        case Number(value):
+            total[_ONE] = total.get(_ONE, 0.0) + weight * value
+        case Operation() if not means_in(node):
+            _add(total, Number(evaluate(node, {})), weight)
+        case Operation("+" | "-" as name, (left, right)):
+            _add(_add(total, left, weight), right, weight if name == "+" else -weight)
+        case Operation("neg", (operand,)):
+            _add(total, operand, -weight)
+        case Operation("*", (left, right)) if not means_in(left):
+            _add(total, right, weight * evaluate(left, {}))
+        case Operation("*", (left, right)) if not means_in(right):
+            _add(total, left, weight * evaluate(right, {}))
+        case Operation("/", (left, right)) if not means_in(right) and evaluate(right, {}):
+            _add(total, left, weight / evaluate(right, {}))
+        case _:
+            total[node] = total.get(node, 0.0) + weight
+    return total
+
+
+def _expression(total: _Sum) -> Node:
+    products: list[Node] = [Operation("*", (Number(weight), node)) for node, weight in total.items()]
+    return reduce(lambda left, right: Operation("+", (left, right)), products, Number(0.0))
+
+
+def _join(kind: type[AllOf] | type[AnyOf], parts: Iterable[Claim]) -> Claim:
+    """Flatten and drop repeats, so that no delta is spent on them."""
+    kept: dict[Claim, None] = {}
+    decisive = NEVER if kind is AllOf else ALWAYS
+    for part in parts:
+        if part == decisive:
+            return decisive
+        kept.update(dict.fromkeys(part.parts if isinstance(part, kind) else [part]))
+    return next(iter(kept)) if len(kept) == 1 else kind(tuple(kept))
+
+
+class _Compiler:
+    def __init__(self, ranges: Box) -> None:
+        self.ranges = ranges
+        self.pieces = 0
+
+    def claim(self, total: _Sum, strict: bool) -> Claim:
+        """Claim `total <= 0`, or `total < 0` if `strict`, as it must be once a denominator is cleared."""
+        if not all(map(math.isfinite, total.values())):
+            return NEVER
+        total = {node: weight for node, weight in total.items() if weight}
+        operations = [node for node in total if isinstance(node, Operation)]
+        return (
+            self._branches(total, operations, strict)
+            or self._cleared(total, operations)
+            or self._piece(total, not operations, strict)
+        )
+
+    def _branches(self, total: _Sum, operations: list[Operation], strict: bool) -> Claim | None:
+        """Split on a `min`, `max` or `abs`, taking those that give conjunctions first."""
+        kinks = [node for node in operations if node.name in ("min", "max", "abs")]
+        if not kinks:
+            return None
+        needs_all = {node: (node.name == "min") == (total[node] < 0) for node in kinks}
+        kink = max(kinks, key=lambda node: needs_all[node])
+        arms = (*kink.operands, Operation("neg", kink.operands)) if kink.name == "abs" else kink.operands
+        rest = {node: weight for node, weight in total.items() if node != kink}
+        parts = (self.claim(_add(dict(rest), arm, total[kink]), strict) for arm in arms)
+        return _join(AllOf if needs_all[kink] else AnyOf, parts)
+
+    def _cleared(self, total: _Sum, operations: list[Operation]) -> Claim | None:
+        """Multiply through by a denominator that every term shares and that cannot be negative."""
+        if len(operations) != len(total.keys() - {_ONE}) or {node.name for node in operations} != {"/"}:
+            return None
+        denominator, *others = {node.operands[1] for node in operations}
+        if others or enclose(denominator, self.ranges)[0] < 0:
+            return None
+        cleared = _add({}, denominator, total.get(_ONE, 0.0))
+        for node in operations:
+            _add(cleared, node.operands[0], total[node])
+        return self.claim(cleared, strict=True)
+
+    def _piece(self, total: _Sum, linear: bool, strict: bool) -> Claim:
+        self.pieces += 1
+        if self.pieces > MAX_PIECES:
+            raise InputError(
+                f"the constraint expands into more than {MAX_PIECES:,} comparisons. "
+                "Use fewer groups, or fewer abs, min and max in one sum."
+            )
+        expression = _expression(total)
+        if not linear:
+            return Enclosure(expression)
+        low, high = enclose(expression, self.ranges)
+        if high < 0 or (high == 0 and not strict):
+            return ALWAYS
+        if low >= 0:
+            return NEVER
+        terms = [(node, weight) for node, weight in total.items() if isinstance(node, Mean)]
+        return Contrast(tuple(sorted(terms, key=lambda term: str(term[0]))), total.get(_ONE, 0.0))
+
+
+def compile_claim(expression: Node, ranges: Box) -> Claim:
+    """The claim that `expression <= 0`, given each mean's declared range."""
+    return _Compiler(ranges).claim(_add({}, expression, 1.0), strict=False)
+
+
+def pieces(claim: Claim, delta: float) -> Iterator[tuple[Contrast | Enclosure, float]]:
+    """Every testable piece, with the delta at which it is tested."""
+    if isinstance(claim, Contrast | Enclosure):
+        yield claim, delta
+    else:
+        for part in claim.parts:
+            yield from pieces(part, share(claim, delta))
+
+
+def share(claim: AllOf | AnyOf, delta: float) -> float:
+    """The delta for each part: alternatives split it, and claims that must all hold do not."""
+    return delta if isinstance(claim, AllOf) else delta / max(1, len(claim.parts))

@@ -1,0 +1,71 @@
+"""The common fairness rules, written out in the constraint language."""
+
+from collections.abc import Iterable
+from numbers import Real
+
+from harmbound.constraints.tree import quoted
+from harmbound.errors import InputError, did_you_mean, listing
+
+PRESETS = {
+    "disparate_impact": ("PR",),
+    "equal_opportunity": ("FNR",),
+    "predictive_equality": ("FPR",),
+    "overall_accuracy_equality": ("ACC",),
+    "equalized_odds": ("FNR", "FPR"),
+}
+
+
+def _ratio(rates: list[str]) -> list[str]:
+    if len(rates) == 2:
+        return [f"{rates[0]} / {rates[1]}", f"{rates[1]} / {rates[0]}"]
+    return [f"min({', '.join(rates)}) / max({', '.join(rates)})"]
+
+
+def _difference(rates: list[str]) -> list[str]:
+    if len(rates) == 2:
+        return [f"abs({rates[0]} - {rates[1]})"]
+    return [f"max({', '.join(rates)}) - min({', '.join(rates)})"]
+
+
+def _worst(function: str, parts: list[str]) -> str:
+    return parts[0] if len(parts) == 1 else f"{function}({', '.join(parts)})"
+
+
+def _entry(group: object) -> str:
+    return "=".join(quoted(str(part)) for part in (group if isinstance(group, tuple) else (group,)))
+
+
+def preset(
+    name: str, groups: Iterable[object], *, ratio: float | None = None, difference: float | None = None
+) -> str:
+    """Write a named fairness rule over two or more groups as a constraint.
+
+    Parameters
+    ----------
+    name
+        "disparate_impact" (PR), "equal_opportunity" (FNR), "predictive_equality" (FPR),
+        "overall_accuracy_equality" (ACC) or "equalized_odds" (FNR and FPR together).
+    groups
+        Each is a 0/1 column, a value of a categorical column, or a `(column, value)` pair.
+    ratio, difference
+        Give one: the least ratio of any two groups' rates, or the largest gap between them.
+
+    >>> preset("equal_opportunity", ["a", ("party", "b")], difference=0.1)
+    'abs((FNR | [a]) - (FNR | [party=b])) <= 0.1'
+    """
+    measures = PRESETS.get(name.strip().lower().replace("-", "_").replace(" ", "_"))
+    if measures is None:
+        raise InputError(
+            f"unknown preset {name!r}. The presets are: {listing(PRESETS)}.{did_you_mean(name, PRESETS)}"
+        )
+    entries = list(dict.fromkeys(map(_entry, [groups] if isinstance(groups, str) else groups)))
+    if len(entries) < 2:
+        raise InputError(f"a preset compares two or more groups, but got {len(entries)}. List them all.")
+    if (ratio is None) == (difference is None):
+        raise InputError("a preset needs either a ratio, such as 0.8, or a difference, such as 0.1")
+    limit = difference if ratio is None else ratio
+    if not (isinstance(limit, Real) and 0 < float(limit) < 1):
+        raise InputError(f"a preset's ratio or difference lies between 0 and 1, but got {limit!r}")
+    form = _difference if ratio is None else _ratio
+    parts = [part for measure in measures for part in form([f"({measure} | [{e}])" for e in entries])]
+    return f"{_worst('max', parts)} <= {limit}" if ratio is None else f"{_worst('min', parts)} >= {limit}"

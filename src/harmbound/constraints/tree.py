@@ -1,0 +1,102 @@
+"""The immutable tree that a constraint is parsed into. It holds no data and no results."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from harmbound.errors import InputError
+
+Span = tuple[int, int]
+_SHOWN_AROUND = 50
+
+
+@dataclass(frozen=True)
+class Group:
+    """One entry of `[...]`: a bare `name`, or `column=name`."""
+
+    name: str
+    column: str | None = None
+    span: Span = field(default=(0, 0), compare=False)
+
+    def __str__(self) -> str:
+        return quoted(self.name) if self.column is None else f"{quoted(self.column)}={quoted(self.name)}"
+
+
+@dataclass(frozen=True)
+class Mean:
+    """The mean of a measure over the rows that are in all of `groups`."""
+
+    measure: str
+    groups: tuple[Group, ...] = ()
+    span: Span = field(default=(0, 0), compare=False)
+
+    def __str__(self) -> str:
+        return f"{self.measure} | [{', '.join(map(str, self.groups))}]" if self.groups else self.measure
+
+
+@dataclass(frozen=True)
+class Number:
+    value: float
+
+
+@dataclass(frozen=True)
+class Operation:
+    """`+ - * / **` on two operands, or the function `neg abs exp log min max` on its arguments."""
+
+    name: str
+    operands: tuple["Node", ...]
+
+
+Node = Mean | Number | Operation
+
+
+@dataclass(frozen=True)
+class Constraint:
+    """`quantity <= limit` if `at_most`, else `quantity >= limit`."""
+
+    text: str
+    quantity: Node
+    at_most: bool
+    limit: float
+
+    @property
+    def means(self) -> tuple[Mean, ...]:
+        return means_in(self.quantity)
+
+    def excess(self, limit: float | None = None) -> Node:
+        """An expression that is at most 0 exactly when the constraint, or its like with `limit`, holds."""
+        edge = Number(self.limit if limit is None else limit)
+        return Operation("-", (self.quantity, edge) if self.at_most else (edge, self.quantity))
+
+    def negated(self) -> "Constraint":
+        return Constraint(self.text, self.quantity, not self.at_most, self.limit)
+
+
+def walk(node: Node) -> Iterator[tuple[Node, int]]:
+    """Every node, left to right, with its depth."""
+    pending = [(node, 1)]
+    while pending:
+        node, depth = pending.pop()
+        yield node, depth
+        if isinstance(node, Operation):
+            pending.extend((operand, depth + 1) for operand in reversed(node.operands))
+
+
+def means_in(node: Node) -> tuple[Mean, ...]:
+    """The distinct means of an expression, in order of appearance."""
+    return tuple(dict.fromkeys(part for part, _ in walk(node) if isinstance(part, Mean)))
+
+
+def quoted(name: str) -> str:
+    """A column or value as it has to be written inside `[...]`."""
+    if name and name == name.strip() and not set(name) & set(",[]=\"'\\“”‘’\n\r"):
+        return name
+    return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def error_at(text: str, span: Span, problem: str, remedy: str) -> InputError:
+    """An error that underlines `span` of the constraint."""
+    start, end = span
+    first = max(0, start - _SHOWN_AROUND)
+    line = "".join(" " if char.isspace() else char for char in text[first : end + _SHOWN_AROUND])
+    underline = " " * (start - first) + "^" * max(1, end - start)
+    return InputError(f"{problem}\n  {line}\n  {underline}\n  {remedy}")
