@@ -1,0 +1,23 @@
+"""The text of a typed value, as found in xlsx, JSON and Parquet."""
+
+import datetime
+import json
+import math
+from decimal import Decimal
+
+
+def cell_text(value: object, decimal: str | None = None) -> str:
+    """Nothing and NaN are empty, and lists and objects are JSON. `decimal` is the mark for fractions."""
+    if isinstance(value, str):
+        return value
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    if isinstance(value, float | Decimal):
+        return str(value).replace(".", decimal or ".")
+    if isinstance(value, list | tuple | dict):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "backslashreplace")
+    return str(value)

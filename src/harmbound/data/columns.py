@@ -1,0 +1,181 @@
+"""What a column of text means: numbers, yes and no, or categories. All work is on its distinct values."""
+
+import re
+import warnings
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from harmbound.data.layout import tidy
+from harmbound.data.numerals import CURRENCIES, Floats, Mask, Numerals, matches, read_numerals
+from harmbound.data.reading import Origin
+from harmbound.errors import HarmboundWarning, InputError, listing
+
+_ABSENT = r"(?i)^(|na|n/a|n\.a\.|#n/a|<na>|nan|none|null|\\N|\?|\.|-|–|—)$"
+_YES = r"(?i)^(true|yes)$"
+_NO = r"(?i)^(false|no)$"
+_STRAY_SHARE = 0.05
+_NUMBERS_PER_STRAY = 10
+_EXACT_INTEGERS = 2**53
+_MARK_NAMES = {".": "point", ",": "comma"}
+
+
+class Column:
+    """One column. `marks` gives the decimal marks that the table's columns are known to use."""
+
+    def __init__(
+        self,
+        name: str,
+        cells: pa.ChunkedArray,
+        places: NDArray[np.int64],
+        origin: Origin,
+        marks: Callable[[], set[str]],
+    ) -> None:
+        self._name, self._places, self._origin, self._table_marks = name, places, origin, marks
+        encoded = pc.utf8_trim_whitespace(cells).combine_chunks().dictionary_encode()
+        self._distinct = encoded.dictionary
+        self._codes = np.asarray(encoded.indices)
+        self._counts = np.bincount(self._codes, minlength=len(self._distinct))
+        self._empty = matches(self._distinct, "^$")
+        self._absent = matches(self._distinct, _ABSENT)
+
+    @cached_property
+    def _numerals(self) -> Numerals:
+        """Yes and no are 1 and 0, but only in a column that holds no other number."""
+        found = read_numerals(self._distinct)
+        if not np.isin(found.point[found.valid], (0, 1)).all():
+            return found
+        truth = [matches(self._distinct, _YES), matches(self._distinct, _NO)]
+        return Numerals(np.select(truth, [1, 0], found.point), np.select(truth, [1, 0], found.comma))
+
+    @property
+    def _words(self) -> Mask:
+        return ~self._numerals.valid & ~self._absent
+
+    def marks(self) -> set[str]:
+        """The decimal marks that this column shows to be in use."""
+        return set() if self._words.any() else {mark for mark in ".," if self._numerals.needing(mark).any()}
+
+    def is_numeric(self) -> bool:
+        """See `Table.is_numeric`."""
+        valid, words = self._numerals.valid, self._words
+        if not words.any():
+            return bool(valid.any())
+        numbers, strays = self._counts[valid].sum(), self._counts[words].sum()
+        rare = numbers > strays and strays <= max(1, _STRAY_SHARE * (numbers + strays))
+        if rare or valid.sum() >= _NUMBERS_PER_STRAY * words.sum():
+            self._refuse(words, "{} is text in a column of numbers", "Correct it, or leave the cell empty.")
+        return False
+
+    def numbers(self, missing_ok: bool) -> Floats:
+        """See `Table.numbers`."""
+        self._refuse(self._words, "{} is not a number", "Correct it.")
+        if not missing_ok:
+            self._refuse_missing(self._absent)
+        return self._values()[self._codes]
+
+    def labels(self) -> NDArray[Any]:
+        """See `Table.labels`."""
+        self._refuse_missing(self._empty)
+        if self._words.any() or not self._numerals.valid.any():
+            return self.categories()
+        self._refuse_missing(self._absent)
+        values = self._values()
+        if (np.abs(values) >= _EXACT_INTEGERS).any():
+            return self._identifiers()
+        return (values.astype(np.int64) if (values % 1 == 0).all() else values)[self._codes]
+
+    def categories(self) -> NDArray[Any]:
+        """See `Table.categories`."""
+        texts = [tidy(text) for text in self._distinct.to_pylist()]
+        counts = Counter[str]()
+        for text, count in zip(texts, self._counts.tolist(), strict=True):
+            counts[text] += count
+        usual: dict[str, str] = {}
+        for text in sorted(counts, key=lambda text: (-counts[text], text.swapcase())):
+            usual.setdefault(text.casefold(), text)
+        merged = [
+            f"{text!r} as {usual[text.casefold()]!r}" for text in counts if usual[text.casefold()] != text
+        ]
+        if merged:
+            self._warn(f"values that differ only in case are one value: read {listing(merged)}")
+        return np.array([usual[text.casefold()] for text in texts], dtype=object)[self._codes]
+
+    def _identifiers(self) -> NDArray[Any]:
+        """Integers too long for a float, which would merge neighbours."""
+        try:
+            return np.array([int(text) for text in self._distinct.to_pylist()], dtype=np.int64)[self._codes]
+        except (ValueError, OverflowError):
+            return self.categories()
+
+    def _values(self) -> Floats:
+        self._check_units()
+        mark = self._origin.options.decimal or self._decimal_mark()
+        self._refuse(
+            self._numerals.needing("," if mark == "." else "."),
+            f"{{}} is not a number with a decimal {_MARK_NAMES[mark]}",
+            "Write all of the column's numbers one way, or set --decimal.",
+        )
+        return self._numerals.read(mark)
+
+    def _check_units(self) -> None:
+        signed = matches(self._distinct, f"[{CURRENCIES}]")
+        if signed.any():
+            first = re.findall(f"[{CURRENCIES}]", self._distinct.filter(signed)[0].as_py())[0]
+            others = signed & ~matches(self._distinct, f"[{first}]")
+            self._refuse(others, f"{{}} is not in {first}, as earlier amounts are", "Use one currency.")
+
+    def _decimal_mark(self) -> str:
+        found, delimiter = self._numerals, self._origin.delimiter
+        dotted = (
+            found.ambiguous & matches(self._distinct, r"\.") if found.ambiguous.any() else found.ambiguous
+        )
+        points, commas = (self._counts[found.needing(mark)].sum() for mark in ".,")
+        # A number stored as a number, in xlsx, JSON or Parquet, is always spelled with a point.
+        if points > commas or (delimiter is None and dotted.any()) or not (commas or found.ambiguous.any()):
+            return "."
+        mark = "," if commas else self._mark_from_context(dotted)
+        if mark == ",":
+            self._warn("read commas as decimal marks (override with --decimal point)")
+        elif (found.ambiguous & ~dotted).any():
+            self._warn("read commas as thousands separators (override with --decimal comma)")
+        return mark
+
+    def _mark_from_context(self, dotted: Mask) -> str:
+        """For a column such as 1.234, 5.678: go by the other columns and the delimiter, or refuse."""
+        ambiguous, delimiter = self._numerals.ambiguous, self._origin.delimiter
+        marks = self._table_marks()
+        if delimiter == "," or (delimiter != ";" and not marks and dotted.any()):
+            marks = marks | {"."}
+        if len(marks) != 1 or (dotted.any() and (ambiguous & ~dotted).any()):
+            self._refuse(
+                ambiguous,
+                "{} could hold a decimal mark or a thousands separator",
+                "Give --decimal point or --decimal comma.",
+            )
+        return next(iter(marks))
+
+    def _refuse_missing(self, missing: Mask) -> None:
+        self._refuse(missing, "the value is missing ({})", "Fill it in, or remove the row.")
+
+    def _refuse(self, wrong: Mask, cause: str, remedy: str) -> None:
+        """Raise for the first row whose value is `wrong`, if any is. `cause` has a slot for the value."""
+        if not wrong.any():
+            return
+        rows = np.flatnonzero(wrong[self._codes])
+        text = self._distinct[int(self._codes[rows[0]])].as_py()
+        shown = repr(text if len(text) <= 40 else text[:40] + "...") if text else "an empty cell"
+        others = f" Rows with this fault: {len(rows):,}." if len(rows) > 1 else ""
+        raise InputError(
+            f"{self._origin.at(self._places[rows[0]])}, column {self._name!r}: {cause.format(shown)}\n"
+            f"  {remedy}{others}"
+        )
+
+    def _warn(self, text: str) -> None:
+        warnings.warn(f"{self._origin.name}, column {self._name!r}: {text}", HarmboundWarning, stacklevel=2)

@@ -1,0 +1,25 @@
+"""The apostrophe that stops a spreadsheet from running a CSV cell as a formula, and its removal."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+_RISKY = r"^'*\s*[=+\-@]"
+_GUARDED = r"^'('*\s*[=+\-@])"
+_SIGNED_NUMBER = r"^\s*[+-]([\d.,]+([eE][+-]?\d+)?%?|inf)?\s*$"
+
+
+def guard(cells: pa.Array) -> pa.Array:
+    """Put an apostrophe before text that would be a formula, and before text that looks guarded."""
+    risky = pc.and_not(
+        pc.match_substring_regex(cells, _RISKY), pc.match_substring_regex(cells, _SIGNED_NUMBER)
+    )
+    if not pc.any(risky).as_py():
+        return cells
+    return pc.if_else(risky, pc.utf8_replace_slice(cells, 0, 0, "'"), cells)
+
+
+def unguard(cells: pa.Array) -> pa.Array:
+    """Undo `guard`."""
+    if not pc.any(pc.starts_with(cells, "'")).as_py():
+        return cells
+    return pc.replace_substring_regex(cells, _GUARDED, r"\1")

@@ -1,0 +1,67 @@
+"""Reading Parquet."""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from harmbound.data import limits
+from harmbound.data.cells import cell_text
+from harmbound.data.layout import column_names, pack
+from harmbound.data.reading import Origin, Piece
+from harmbound.errors import InputError
+
+_PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def read_parquet(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]:
+    """The pieces of a Parquet file, without the unnamed index that pandas stores."""
+    origin.unit = "row"
+    try:
+        yield from _pieces(pq.ParquetFile(file), file.seek(0, os.SEEK_END), origin, size)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise InputError(
+            f"{origin.name} is a damaged or incomplete Parquet file. Get a fresh copy."
+        ) from error
+
+
+def _pieces(parquet: pq.ParquetFile, packed: int, origin: Origin, size: int) -> Iterator[Piece]:
+    about = parquet.metadata
+    stored = sum(about.row_group(index).total_byte_size for index in range(about.num_row_groups))
+    limits.check_expansion(origin.name, packed, max(stored, about.num_rows * about.num_columns))
+    fields = parquet.schema_arrow.names
+    kept = [index for index, field in enumerate(fields) if not _PANDAS_INDEX.fullmatch(field)]
+    if not kept:
+        raise InputError(f"{origin.name} is empty. Check that it is the file you meant.")
+    names = column_names((fields[index] if origin.header else str(index + 1) for index in kept), origin.name)
+    done = 0
+    for batch in parquet.iter_batches(size):
+        columns = [_texts(batch.column(index), origin, done) for index in kept]
+        yield Piece(
+            pa.table(columns, names=names), np.arange(done + 1, done + 1 + len(batch), dtype=np.int64)
+        )
+        done += len(batch)
+    if not done:
+        yield from pack([], names, size)
+
+
+def _texts(column: pa.Array, origin: Origin, done: int) -> pa.Array:
+    kind = column.type
+    if pa.types.is_floating(kind):
+        texts = pc.if_else(pc.is_nan(column), "", column.cast(pa.string())).cast(pa.large_string())
+        texts = pc.replace_substring(texts, ".", origin.options.decimal or ".")
+    elif pa.types.is_integer(kind) or pa.types.is_string(kind) or pa.types.is_large_string(kind):
+        texts = column.cast(pa.large_string())
+    else:
+        values = column.to_pylist()
+        texts = pa.array([cell_text(value, origin.options.decimal) for value in values], pa.large_string())
+    texts = texts.fill_null("")
+    long = pc.index(pc.greater(pc.utf8_length(texts), limits.CELL_CHARACTERS), True).as_py()
+    if long >= 0:
+        raise limits.too_long(origin.at(done + long + 1))
+    return texts
