@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from harmbound.certificates.columns import Floats, Mask, as_column, coded, folded, truth
+from harmbound.certificates.columns import Coded, Floats, Mask, as_column, coded, folded, truth
 from harmbound.certificates.measures import Measure
 from harmbound.errors import InputError, listing
 
@@ -39,36 +39,39 @@ def rate_measures(
     return measures
 
 
-def _key(label: object) -> object:
-    """1, True and "yes" are one label. 0 and -1 are two, so that three classes never pass for two."""
+def _loosely(label: object) -> object:
+    """1, True and "yes" are one label; so are 0, -1, False and "no"; and so are "Spam" and "spam"."""
     known = truth(label)
-    return folded(label) if known is None or folded(label) == "-1" else known
+    return folded(label) if known is None else known
 
 
-def positive_class(labels: Sequence[Any], pos_label: object, needed: bool) -> object:
-    """The key of the positive class. Unless it is `needed`, an unnamed one is chosen by sorting."""
-    keys = {_key(label): label for label in labels}
-    if keys.keys() == {True, False, "-1"} or len(keys) > 2:
+def _exactly(label: object) -> object:
+    return label
+
+
+def positive_flags(columns: Sequence[Sequence[Any]], pos_label: object, needed: bool) -> list[list[bool]]:
+    """Which of each column's distinct labels is positive. Unless that is `needed`, sorting may decide."""
+    # Labels that one column tells apart stay apart, so that -1, 0 and 1 never pass for two classes.
+    merges = any(len(set(map(_loosely, labels))) < len(labels) for labels in columns)
+    key = _exactly if merges else _loosely
+    classes = {key(label): label for labels in columns for label in labels}
+    conventional = not merges and None not in map(truth, classes.values())
+    if len(classes) > 2:
         raise InputError(
-            f"Only binary classification is supported, but there are {len(keys):,} classes: "
-            f"{listing(keys.values())}. Labels and predictions must use the same two."
+            f"Only binary classification is supported. There are {len(classes):,} classes here: "
+            f"{listing(map(repr, classes.values()))}. Labels and predictions must use the same two."
         )
-    if pos_label is not None:
-        known = None not in map(truth, [pos_label, *labels])
-        if _key(pos_label) not in keys and (len(keys) == 2 or not known):
+    if pos_label is None:
+        if needed and not conventional:
             raise InputError(
-                f"the positive label {pos_label!r} does not occur. The labels are: {listing(labels)}."
+                f"which label is positive: {listing(classes.values())}? Pass pos_label= (--positive)."
             )
-        return _key(pos_label)
-    if keys.keys() <= {True, False} or keys.keys() <= {True, "-1"}:
-        return True
-    if needed:
-        raise InputError(f"which label is positive: {listing(keys.values())}? Pass pos_label= (--positive).")
-    return _key(max(labels, key=folded))
-
-
-def is_positive(labels: Iterable[Any], positive: object) -> list[bool]:
-    return [_key(label) == positive for label in labels]
+        pos_label = True if conventional else max(classes.values(), key=str)
+    elif key(pos_label) not in classes and not (conventional and truth(pos_label) is not None):
+        raise InputError(
+            f"the positive label {pos_label!r} does not occur. The labels are: {listing(classes.values())}."
+        )
+    return [[key(label) == key(pos_label) for label in labels] for labels in columns]
 
 
 def needs_positive(names: Iterable[str], decisions: Decisions) -> bool:
@@ -93,6 +96,18 @@ def _probabilities(values: object) -> Floats:
     return numbers
 
 
+def _decisions(values: object) -> Coded:
+    predicted = coded(values, "y_pred")
+    for index, level in enumerate(predicted.levels):
+        if isinstance(level, float) and not level.is_integer():
+            raise InputError(
+                f"the prediction in row {int(np.argmax(predicted.codes == index))}, counting from 0, is "
+                f"{level:g}, which is no decision. Apply your threshold first; or, if you act at random "
+                'with these probabilities, pass decisions="random" (--decisions random).'
+            )
+    return predicted
+
+
 def encode(
     y_true: object, y_pred: object, decisions: Decisions, pos_label: object, needed: bool
 ) -> tuple[Mask | None, Floats]:
@@ -102,18 +117,8 @@ def encode(
         if y_true is None:
             return None, chances
         labels = coded(y_true, "y_true", len(chances))
-        return labels.where(
-            is_positive(labels.levels, positive_class(labels.levels, pos_label, True))
-        ), chances
-    predicted = coded(y_pred, "y_pred")
+        return labels.where(positive_flags([labels.levels], pos_label, needed)[0]), chances
+    predicted = _decisions(y_pred)
     actual = None if y_true is None else coded(y_true, "y_true", len(predicted.codes))
-    for index, level in enumerate(predicted.levels):
-        if isinstance(level, float) and not level.is_integer():
-            raise InputError(
-                f"the prediction in row {int(np.argmax(predicted.codes == index))}, counting from 0, is "
-                f"{level:g}, which is no decision. Apply your threshold first; or, if you act at random "
-                'with these probabilities, pass decisions="random" (--decisions random).'
-            )
-    positive = positive_class([*(actual.levels if actual else []), *predicted.levels], pos_label, needed)
-    decided = predicted.where(is_positive(predicted.levels, positive)).astype(float)
-    return None if actual is None else actual.where(is_positive(actual.levels, positive)), decided
+    decided, true = positive_flags([predicted.levels, actual.levels if actual else []], pos_label, needed)
+    return None if actual is None else actual.where(true), predicted.where(decided).astype(float)
