@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from harmbound.text.dictionary import NUMERAL, Dictionary, covering, is_context
+from harmbound.text.dictionary import NUMERAL, Dictionary, covering, is_context, without_brackets
 from harmbound.text.tokens import count_letters, count_sentences, fold, words
 
 SUMMARIES = ("words_per_sentence", "long_words", "word_count")
@@ -38,7 +38,8 @@ class _Vocabulary(dict[str, int]):
             self._add_phrase(phrase.split(), number)
         by_length = sorted(dictionary["patterns"].items(), key=lambda item: -len(item[0]))
         self.patterns = [(_glob(pattern), number) for pattern, number in by_length]
-        self.part_patterns = [(_glob(part), part) for part in sorted(self.phrase_parts) if "*" in part[:-1]]
+        globs = sorted(part for part in self.phrase_parts if "*" in part[:-1] or part == "*")
+        self.part_patterns = [(_glob(part), part) for part in globs]
         self.has_category_parts = any(part[0] == "#" for part in self.phrase_parts)
         self.sets: list[int] = []
         self.is_long: list[bool] = []
@@ -47,7 +48,7 @@ class _Vocabulary(dict[str, int]):
     def _add_phrase(self, parts: list[str], number: int) -> None:
         node = self.phrases
         for part in parts:
-            bare = part[1:-1] if is_context(part) else part
+            bare = without_brackets(part)
             self.phrase_parts.add(bare)
             node = node.children.setdefault(bare, _Node())
         counted = [place for place, part in enumerate(parts) if not is_context(part)]

@@ -9,6 +9,7 @@ from harmbound.text.tokens import fold, words
 NUMERAL = "<numeral>"
 
 _CONTEXT = re.compile(r"(?<!\S)\((#?\w[^()]*)\)(?!\S)")
+_CATEGORY = re.compile(r"#\d+")
 _JOINER = re.compile(r"(?<=[\w*])[-_‐–](?=[\w*])")
 
 
@@ -37,8 +38,12 @@ def entry_key(term: str) -> str:
     if term.isascii() and term.removesuffix("*").isalpha():
         return term.lower()
     spaced = _JOINER.sub(" ", fold(term))
-    spread = _CONTEXT.sub(lambda found: " ".join(f"({word})" for word in found[1].split()), spaced)
+    spread = _CONTEXT.sub(_bracket_each, spaced)
     return " ".join(_without_edge_marks(part) for part in spread.split())
+
+
+def _bracket_each(context: re.Match[str]) -> str:
+    return " ".join(f"({_without_edge_marks(word)})" for word in context[1].split())
 
 
 def _without_edge_marks(part: str) -> str:
@@ -57,6 +62,11 @@ def is_context(part: str) -> bool:
     return _CONTEXT.fullmatch(part) is not None
 
 
+def without_brackets(part: str) -> str:
+    """What a part of a phrase has to match, whether or not it is counted."""
+    return part[1:-1] if is_context(part) else part
+
+
 def build(categories: Sequence[str], entries: Mapping[str, Iterable[int]]) -> Dictionary:
     """A dictionary from `entry_key`s and the positions of their categories."""
     built = Dictionary(categories=list(categories), sets=[], words={}, patterns={}, phrases={}, symbols=[])
@@ -70,10 +80,18 @@ def build(categories: Sequence[str], entries: Mapping[str, Iterable[int]]) -> Di
             built["patterns"][key] = number
         else:
             built["words"][key] = number
-        symbols.update(part for part in key.split() if not _is_word(part) and not is_context(part))
+        parts = map(without_brackets, key.split()) if " " in key else [key]
+        symbols.update(part for part in parts if not _is_word(part) and not _CATEGORY.fullmatch(part))
     built["sets"] = [sorted(members) for members in sets]
     built["symbols"] = sorted(symbol.removesuffix("*") for symbol in symbols - {NUMERAL})
     return built
+
+
+def check_references(dictionary: Dictionary) -> None:
+    """Raise ValueError if a stored dictionary refers to a set that it lacks."""
+    used = {*dictionary["words"].values(), *dictionary["patterns"].values(), *dictionary["phrases"].values()}
+    if not used <= set(range(len(dictionary["sets"]))):
+        raise ValueError("a dictionary entry refers to categories that are not there")
 
 
 def covering(token: str) -> list[str]:

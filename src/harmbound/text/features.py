@@ -1,10 +1,12 @@
 """Dictionary features of texts, as a scikit-learn transformer."""
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import narwhals as nw
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
@@ -69,18 +71,15 @@ class TextFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
 
 def feature_names(dictionary: Dictionary) -> list[str]:
     """The names of `measure`'s columns, all different even if a category is named like a summary."""
-    return [f"{name} (category)" if name in SUMMARIES else name for name in dictionary["categories"]] + [
-        *SUMMARIES
-    ]
+    names = [f"{name} (category)" if name in SUMMARIES else name for name in dictionary["categories"]]
+    return [*names, *SUMMARIES]
 
 
 def as_texts(X: Any) -> list[str]:
     """One string for each row, empty where the value is missing."""
-    if isinstance(X, str | bytes | dict | set) or not hasattr(X, "__iter__") and not hasattr(X, "shape"):
+    if isinstance(X, str | bytes | dict | set) or not (isinstance(X, Iterable) or hasattr(X, "shape")):
         raise InputError(f"expected a list of texts, not one {type(X).__name__}. For one text, pass [text].")
-    if not isinstance(X, pd.Series | pd.DataFrame):
-        X = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
-    cells = np.asarray(X.to_numpy() if hasattr(X, "to_numpy") else list(X), dtype=object)
+    cells = np.asarray(_cells(X), dtype=object)
     if cells.ndim == 2 and cells.shape[1] == 1:
         cells = cells[:, 0]
     if cells.ndim != 1:
@@ -89,6 +88,15 @@ def as_texts(X: Any) -> list[str]:
             "Select the column, or use TableFeatures(text=[...]) for a whole table."
         )
     return [cell if type(cell) is str else _as_text(cell, row) for row, cell in enumerate(cells.tolist())]
+
+
+def _cells(X: Any) -> Any:
+    if isinstance(X, pd.Series | pd.DataFrame | np.ndarray):
+        return X
+    if isinstance(X, pa.Array):
+        return X.to_pylist()
+    table = nw.from_native(X, eager_only=True, allow_series=True, pass_through=True)
+    return table.to_numpy() if isinstance(table, nw.DataFrame | nw.Series) else list(X)
 
 
 def _as_text(cell: Any, row: int) -> str:

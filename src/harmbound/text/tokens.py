@@ -4,7 +4,7 @@ import re
 import unicodedata
 from functools import cache, lru_cache
 
-_PLAIN_FORMS = {"’": "'", "‘": "'", "ʼ": "'", "´": "'", "`": "'", "\u00ad": "", "\u200b": " ", "\ufeff": ""}
+_PLAIN_FORMS = dict.fromkeys("’‘ʼ´`", "'") | {"\u00ad": "", "\ufeff": "", "\u200b": " ", "™": " "}
 _ODD_FORM = re.compile(f"[{''.join(_PLAIN_FORMS)}]")
 
 _ABBREVIATIONS = (

@@ -4,36 +4,39 @@ import os
 import re
 import tomllib
 from collections import defaultdict
+from collections.abc import Sequence
 from functools import cache
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
 from harmbound.data.atomic import StrPath
-from harmbound.errors import InputError, did_you_mean
+from harmbound.data.sources import locate
+from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.text.dictionary import Dictionary, build, covering, entry_key
+from harmbound.text.liwc import read_liwc
 
 _DOUBLES_ITS_END = re.compile(r"[^aeiou]*[aeiou][^aeiouwxy]")
 
 
-def load_dictionary(source: StrPath) -> Dictionary:
-    """The dictionary called "default" or "empath", or the one in a LIWC file."""
+def load_dictionary(source: StrPath, other_choices: Sequence[str] = ()) -> Dictionary:
+    """The dictionary called "default" or "empath", or the one in a LIWC file.
+
+    An error also offers `other_choices`, the names that the caller deals with itself.
+    """
+    names = ["default", "empath", *other_choices]
+    remedy = f"Give {listing(map(repr, names))}, or the path of a LIWC .dic or .dicx file."
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f'a dictionary is "default", "empath" or the path of a file, not {source!r:.60}')
+        raise InputError(f"a dictionary is a name or a path, not {source!r:.60}. {remedy}")
     if source == "default":
         return _copy(_default())
     if source == "empath":
-        from harmbound.data.sources import locate
-
         return read_empath(locate("empath/categories.tsv"))
     path = Path(source).expanduser()
     if not path.is_file():
         raise InputError(
-            f'there is no dictionary file {str(source)!r}. Give "default", "empath", or the path of a '
-            f"LIWC .dic or .dicx file.{did_you_mean(str(source), ['default', 'empath'])}"
+            f"there is no dictionary file '{source}'. {remedy}{did_you_mean(str(source), names)}"
         )
-    from harmbound.text.liwc import read_liwc
-
     return read_liwc(path)
 
 
@@ -68,7 +71,7 @@ def _default() -> Dictionary:
     votes: dict[str, dict[int, bool]] = defaultdict(dict)
     for position, category in enumerate(categories.values()):
         for term in category["words"].split():
-            for form in _forms(term.removeprefix("!"), ambiguous):
+            for form in _forms(term.removeprefix("!").replace("_", " "), ambiguous):
                 votes[entry_key(form)][position] = not term.startswith("!")
     parents = _parents(categories)
     entries = {key: {up for own in _members(key, votes) for up in parents[own]} for key in votes}

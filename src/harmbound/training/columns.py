@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from harmbound.data.layout import tidy
 from harmbound.errors import InputError
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
@@ -29,7 +30,7 @@ def is_numeric(column: "pd.Series[Any]") -> bool:
     """Whether the column holds numbers or booleans, even as Python objects."""
     if column.dtype == object:
         return pd.api.types.infer_dtype(column, skipna=True) in _NUMERIC_OBJECTS
-    return pd.api.types.is_numeric_dtype(column) and not pd.api.types.is_complex_dtype(column)
+    return column.dtype.kind in "biuf" or pd.api.types.infer_dtype(column) == "decimal"
 
 
 def numbers(column: "pd.Series[Any]") -> NDArray[np.float64]:
@@ -51,8 +52,14 @@ def numbers(column: "pd.Series[Any]") -> NDArray[np.float64]:
 
 
 def _parse(found: list[str]) -> NDArray[np.float64]:
-    cells = pd.Series([{"true": "1", "false": "0"}.get(label, label) for label in found], dtype=object)
-    return pd.to_numeric(cells, errors="coerce").to_numpy(dtype=np.float64)
+    return np.fromiter(map(_number, found), np.float64)
+
+
+def _number(label: str) -> float:
+    try:
+        return float({"true": "1", "false": "0"}.get(label, label))
+    except ValueError:
+        return np.nan
 
 
 def median(column: "pd.Series[Any]") -> float:
@@ -75,10 +82,8 @@ def labels(column: "pd.Series[Any]") -> tuple[NDArray[np.intp], list[str]]:
 
 def _label(value: object) -> str:
     # A column of whole numbers becomes floats as soon as one is missing.
-    text = str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
-    if text.isascii():
-        return text.lower()
-    return unicodedata.normalize("NFC", unicodedata.normalize("NFD", text).casefold())
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return unicodedata.normalize("NFC", tidy(text).casefold())
 
 
 def count_labels(column: "pd.Series[Any]") -> Counter[str]:

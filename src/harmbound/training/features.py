@@ -18,10 +18,13 @@ from sklearn.utils.validation import check_is_fitted
 from harmbound.data.atomic import StrPath
 from harmbound.errors import HarmboundWarning, InputError, did_you_mean, listing
 from harmbound.text.counting import measure
+from harmbound.text.dictionary import check_references
 from harmbound.text.features import as_texts, feature_names
 from harmbound.text.tfidf import apply_tfidf, fit_tfidf
 from harmbound.text.wordlists import load_dictionary
 from harmbound.training import columns
+
+_FITTED = ("medians", "levels", "tfidf", "dictionary")
 
 
 class TableFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -67,10 +70,14 @@ class TableFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         frame, text = _as_frame(X), self._text_columns()
         self._check(frame, text)
         is_tfidf = self.text_features == "tfidf"
-        dictionary = load_dictionary(self.text_features) if text and not is_tfidf else None
+        dictionary = load_dictionary(self.text_features, ["tfidf"]) if text and not is_tfidf else None
         medians, levels = self._learn([_column(frame, name) for name in frame.columns if name not in text])
-        self.tfidf_ = {name: fit_tfidf(as_texts(_column(frame, name))) for name in text if is_tfidf}
-        self.dictionary_, self.medians_, self.levels_ = dictionary, medians, levels
+        tfidf = {name: fit_tfidf(as_texts(_column(frame, name))) for name in text if is_tfidf}
+        if not (dictionary or medians or levels or any(own["vocabulary"] for own in tfidf.values())):
+            raise InputError(
+                "TF-IDF gives no features: no word is in two texts. Add rows, or use a dictionary."
+            )
+        self.dictionary_, self.medians_, self.levels_, self.tfidf_ = dictionary, medians, levels, tfidf
         self._set_columns(list(frame.columns))
         return self
 
@@ -106,7 +113,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
     def _set_columns(self, names: list[str]) -> None:
         self.feature_names_in_ = np.array(names, dtype=object)
         self.n_features_in_ = len(names)
-        self.numeric_columns_ = list(self.medians_)
+        self.numeric_columns_ = [name for name in names if name in self.medians_]
 
     def transform(self, X: Any) -> Any:
         """The feature matrix. Columns are matched by name, and extra ones are ignored."""
@@ -163,7 +170,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             for key in _FITTED:
                 setattr(restored, f"{key}_", copy.deepcopy(state[key]))
             restored._set_columns(state["columns"])
-            restored.transform(pd.DataFrame({name: ["0"] for name in state["columns"]}))
+            restored._rehearse()
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             raise InputError(
                 f"the saved features are damaged ({type(error).__name__}: {error}). "
@@ -171,13 +178,25 @@ class TableFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
             ) from error
         return restored
 
+    def _rehearse(self) -> None:
+        """Use every part of a restored state once, so that damage shows on loading."""
+        if sorted([*self.medians_, *self.levels_, *set(self._text_columns())]) != sorted(
+            self.feature_names_in_
+        ):
+            raise ValueError("the columns and their encodings do not match")
+        numbers = [*self.medians_.values(), *(idf for own in self.tfidf_.values() for idf in own["idf"])]
+        if not np.isfinite(numbers).all():
+            raise ValueError("a number is not finite")
+        if any(len(own["idf"]) != len(own["vocabulary"]) for own in self.tfidf_.values()):
+            raise ValueError("a vocabulary and its weights differ in length")
+        if self.dictionary_:
+            check_references(self.dictionary_)
+        self.transform(pd.DataFrame({name: [""] for name in self.feature_names_in_}))
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.categorical = tags.input_tags.allow_nan = True
         return tags
-
-
-_FITTED = ("medians", "levels", "tfidf", "dictionary")
 
 
 def _as_frame(X: Any) -> pd.DataFrame:
@@ -190,7 +209,8 @@ def _as_frame(X: Any) -> pd.DataFrame:
                 "Pass a pandas, Polars or Arrow table."
             )
         X = (frame.collect() if isinstance(frame, nw.LazyFrame) else frame).to_pandas()
-    named: pd.DataFrame = X.set_axis([str(name) for name in X.columns], axis=1)
+    named: pd.DataFrame = X.copy(deep=False)
+    named.columns = pd.Index([str(name) for name in X.columns])
     return named
 
 
