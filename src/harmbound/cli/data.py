@@ -5,6 +5,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from harmbound.cli.options import show_csv
 from harmbound.cli.output import progress_bar, show, show_json
 from harmbound.data import registry, sources
 
@@ -82,10 +83,10 @@ def liar(
         Print the summary as JSON.
     """
     from harmbound.data.liar import load_liar
-    from harmbound.data.writing import check_table_path, format_csv, write_table
+    from harmbound.data.writing import check_table_path, write_table
 
     if str(out) == "-":
-        show(format_csv(load_liar(path)).removesuffix("\n"))
+        show_csv(load_liar(path))
         return
     check_table_path(out)
     frame = load_liar(path)

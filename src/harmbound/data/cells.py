@@ -3,7 +3,15 @@
 import datetime
 import json
 import math
+import re
 from decimal import Decimal
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def encodable(text: str) -> str:
+    """Replace half a surrogate pair, which a model's reply ends in if it was cut inside an emoji."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def cell_text(value: object, decimal: str | None = None) -> str:

@@ -1,6 +1,7 @@
 """What a column of text means: numbers, yes and no, or categories. All work is on its distinct values."""
 
 import re
+import unicodedata
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -20,10 +21,19 @@ from harmbound.errors import HarmboundWarning, InputError, listing
 _ABSENT = r"(?i)^(|na|n/a|n\.a\.|#n/a|<na>|nan|none|null|\\N|\?|\.|-|–|—)$"
 _YES = r"(?i)^(true|yes)$"
 _NO = r"(?i)^(false|no)$"
+_LEDGER_NEGATIVE = r"^(\(\W?[\d.,]+\)|[\d.,]+-)$"
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _STRAY_SHARE = 0.05
 _NUMBERS_PER_STRAY = 10
 _EXACT_INTEGERS = 2**53
 _MARK_NAMES = {".": "point", ",": "comma"}
+
+
+def _spelling_key(text: str) -> str:
+    """What is left of a value without its case, letter width, style of quotes and final full stop."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
+    return text.casefold().removesuffix(".") or text
 
 
 class Column:
@@ -40,7 +50,7 @@ class Column:
         self._name, self._places, self._origin, self._table_marks = name, places, origin, marks
         encoded = pc.utf8_trim_whitespace(cells).combine_chunks().dictionary_encode()
         self._distinct = encoded.dictionary
-        self._codes = np.asarray(encoded.indices)
+        self._codes: NDArray[np.int32] = np.asarray(encoded.indices)
         self._counts = np.bincount(self._codes, minlength=len(self._distinct))
         self._empty = matches(self._distinct, "^$")
         self._absent = matches(self._distinct, _ABSENT)
@@ -67,6 +77,8 @@ class Column:
         valid, words = self._numerals.valid, self._words
         if not words.any():
             return bool(valid.any())
+        if valid.any() and not (words & ~matches(self._distinct, _LEDGER_NEGATIVE)).any():
+            self._refuse(words, "{} is text in a column of numbers", "Write negative numbers as -1.5.")
         numbers, strays = self._counts[valid].sum(), self._counts[words].sum()
         rare = numbers > strays and strays <= max(1, _STRAY_SHARE * (numbers + strays))
         if rare or valid.sum() >= _NUMBERS_PER_STRAY * words.sum():
@@ -97,15 +109,12 @@ class Column:
         counts = Counter[str]()
         for text, count in zip(texts, self._counts.tolist(), strict=True):
             counts[text] += count
-        usual: dict[str, str] = {}
-        for text in sorted(counts, key=lambda text: (-counts[text], text.swapcase())):
-            usual.setdefault(text.casefold(), text)
-        merged = [
-            f"{text!r} as {usual[text.casefold()]!r}" for text in counts if usual[text.casefold()] != text
-        ]
-        if merged:
-            self._warn(f"values that differ only in case are one value: read {listing(merged)}")
-        return np.array([usual[text.casefold()] for text in texts], dtype=object)[self._codes]
+        by_key: dict[str, str] = {}
+        ranked = sorted(counts, key=lambda text: (-counts[text], len(text), text.swapcase()))
+        usual = {text: by_key.setdefault(_spelling_key(text), text) for text in ranked}
+        if merged := [f"{text!r} as {other!r}" for text, other in usual.items() if text != other]:
+            self._warn(f"merged spellings of one value, and read {listing(merged)}")
+        return np.array([usual[text] for text in texts], dtype=object)[self._codes]
 
     def _identifiers(self) -> NDArray[Any]:
         """Integers too long for a float, which would merge neighbours."""
@@ -116,7 +125,7 @@ class Column:
 
     def _values(self) -> Floats:
         self._check_units()
-        mark = self._origin.options.decimal or self._decimal_mark()
+        mark = self._origin.options.decimal or self._origin.marks.get(self._name) or self._decimal_mark()
         self._refuse(
             self._numerals.needing("," if mark == "." else "."),
             f"{{}} is not a number with a decimal {_MARK_NAMES[mark]}",
@@ -132,34 +141,37 @@ class Column:
             self._refuse(others, f"{{}} is not in {first}, as earlier amounts are", "Use one currency.")
 
     def _decimal_mark(self) -> str:
-        found, delimiter = self._numerals, self._origin.delimiter
-        dotted = (
-            found.ambiguous & matches(self._distinct, r"\.") if found.ambiguous.any() else found.ambiguous
-        )
+        found = self._numerals
         points, commas = (self._counts[found.needing(mark)].sum() for mark in ".,")
-        # A number stored as a number, in xlsx, JSON or Parquet, is always spelled with a point.
-        if points > commas or (delimiter is None and dotted.any()) or not (commas or found.ambiguous.any()):
+        if not (points or commas or found.ambiguous.any()):
             return "."
-        mark = "," if commas else self._mark_from_context(dotted)
+        dotted = found.ambiguous & matches(self._distinct, r"\.")
+        # A number stored as a number, in xlsx, JSON or Parquet, is always spelled with a point.
+        if points > commas or (self._origin.delimiter is None and dotted.any()):
+            mark = "."
+        else:
+            mark = "," if commas else self._mark_from_context(dotted)
         if mark == ",":
-            self._warn("read commas as decimal marks (override with --decimal point)")
+            self._warn("read numbers with a decimal comma (override with --decimal point)")
         elif (found.ambiguous & ~dotted).any():
             self._warn("read commas as thousands separators (override with --decimal comma)")
+        self._origin.marks[self._name] = mark
         return mark
 
     def _mark_from_context(self, dotted: Mask) -> str:
         """For a column such as 1.234, 5.678: go by the other columns and the delimiter, or refuse."""
         ambiguous, delimiter = self._numerals.ambiguous, self._origin.delimiter
-        marks = self._table_marks()
-        if delimiter == "," or (delimiter != ";" and not marks and dotted.any()):
-            marks = marks | {"."}
+        marks = self._table_marks() | ({"."} if delimiter == "," else set())
+        if not marks and delimiter != ";" and dotted.any():
+            self._warn("read numbers with a decimal point (override with --decimal comma)")
+            marks = {"."}
         if len(marks) != 1 or (dotted.any() and (ambiguous & ~dotted).any()):
             self._refuse(
                 ambiguous,
                 "{} could hold a decimal mark or a thousands separator",
                 "Give --decimal point or --decimal comma.",
             )
-        return next(iter(marks))
+        return marks.pop()
 
     def _refuse_missing(self, missing: Mask) -> None:
         self._refuse(missing, "the value is missing ({})", "Fill it in, or remove the row.")

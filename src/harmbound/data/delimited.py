@@ -23,7 +23,7 @@ def read_delimited(stream: TextIO, origin: Origin, suffix: str, size: int) -> It
     # The csv module's limit is global, and too low for long model outputs.
     csv.field_size_limit(max(csv.field_size_limit(), limits.CELL_CHARACTERS))
     declared = _SEP_LINE.fullmatch(stream.readline(1000))
-    lines = partial(bounded_lines, stream, origin, blank_first=bool(declared))
+    lines = partial(bounded_lines, stream, origin, blanked=origin.options.skip_rows or int(bool(declared)))
     mark = origin.options.delimiter or (declared[1] if declared else _delimiter(lines, origin, suffix))
     origin.delimiter = mark
     rows = _quoted_rows(lines, mark, origin) if _quoted(lines, mark, origin) else _plain_rows(lines, mark)
@@ -32,14 +32,14 @@ def read_delimited(stream: TextIO, origin: Origin, suffix: str, size: int) -> It
         yield Piece(pa.table([unguard(column) for column in piece.cells.columns], names=names), piece.places)
 
 
-def bounded_lines(stream: TextIO, origin: Origin, blank_first: bool = False) -> Iterator[str]:
-    """The lines of a stream from its start, refusing one past the limit before it fills the memory."""
+def bounded_lines(stream: TextIO, origin: Origin, blanked: int = 0) -> Iterator[str]:
+    """A stream's lines from the top, the first `blanked` as empty ones. An endless line is refused."""
     stream.seek(0)
     longest = limits.CELL_CHARACTERS
     for number, line in enumerate(iter(partial(stream.readline, longest + 1), ""), 1):
         if len(line) > longest:
             raise limits.too_long(origin.at(number))
-        yield "\n" if blank_first and number == 1 else line
+        yield line if number > blanked else "\n"
 
 
 def _delimiter(lines: dialects.Lines, origin: Origin, suffix: str) -> str:

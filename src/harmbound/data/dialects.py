@@ -12,18 +12,36 @@ Lines = Callable[[], Iterator[str]]  # each call starts again from the top
 # In order of preference: a comma is likelier than the others to be part of a cell.
 _DELIMITERS = "\t;,|"
 _SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 1_000_000
 _WRAPPED = re.compile(r'"(?:[^"]|"")*+"')
 
 
 def guess_delimiter(lines: Lines, usual: str) -> str:
     """The delimiter that splits the most rows into one number of cells, or else the `usual` one."""
-    sample = list(islice((line for line in lines() if line.strip()), _SAMPLE_LINES))
+    sample = _sample(lines)
     scores = {mark: _regularity(sample, mark) for mark in _DELIMITERS}
-    best = max(scores, key=scores.__getitem__)
+    text = "".join(sample)
+    best = max(scores, key=lambda mark: (scores[mark], _outside_prose(text, mark)))
     if sample and best in sample[0] and scores[best] >= 0.5:
         return best
     # Either a title hides the header, or there is one column. A TSV file's one column holds commas freely.
     return best if scores[best] > 0.5 and usual != "\t" else usual
+
+
+def _sample(lines: Lines) -> list[str]:
+    sample: list[str] = []
+    room = _SAMPLE_CHARACTERS
+    for line in islice(filter(str.strip, lines()), _SAMPLE_LINES):
+        sample.append(line[:_SAMPLE_CHARACTERS])
+        if (room := room - len(line)) < 0:
+            break
+    return sample
+
+
+def _outside_prose(text: str, mark: str) -> bool:
+    """Whether the mark occurs outside quotes with no space after it, as punctuation does not."""
+    bare = re.sub('"[^"]*"', "x", text)
+    return bare.count(mark) > (0 if mark == "\t" else bare.count(f"{mark} "))
 
 
 def _regularity(sample: list[str], mark: str) -> float:

@@ -67,6 +67,7 @@ def lay_out(rows: Iterator[Row], origin: Origin, size: int, *, pad: bool = False
     if origin.header and skip is None:
         sample = _without_title(sample, origin)
     place, first = sample[0]
+    limits.check_width(origin.name, _extent(first))
     if origin.header:
         names = column_names(first[: _extent(first)], origin.at(place))
         sample = sample[1:]

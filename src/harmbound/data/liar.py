@@ -1,6 +1,7 @@
 """LIAR (Wang, ACL 2017; labels by PolitiFact), prepared as a two-class task with party as the group."""
 
 import tempfile
+import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -11,10 +12,11 @@ import pandas as pd
 from harmbound.data import limits, sources
 from harmbound.data.atomic import StrPath
 from harmbound.data.tables import ReadOptions, read_table
-from harmbound.errors import InputError, listing
+from harmbound.errors import HarmboundWarning, InputError, listing
 
 _FILES = ("liar/train.tsv", "liar/validation.tsv", "liar/test.tsv")
 _SPLITS = (("train.tsv",), ("validation.tsv", "valid.tsv"), ("test.tsv",))
+_ROWS = 10_198
 _WIDTH = 14
 _RATING = "2"
 _KEPT = {"statement": "3", "job": "6", "state": "7", "party": "8", "context": "14"}
@@ -44,7 +46,14 @@ def load_liar(path: StrPath | None = None) -> pd.DataFrame:
         parts = [_prepare(place / name) for name in _splits(names, place)]
     else:
         parts = _from_zip(place)
-    return pd.concat(parts, ignore_index=True)
+    frame = pd.concat(parts, ignore_index=True)
+    if len(frame) != _ROWS:
+        warnings.warn(
+            f"this copy of LIAR gives {len(frame):,} rows, and the published one {_ROWS:,}",
+            HarmboundWarning,
+            stacklevel=2,
+        )
+    return frame
 
 
 def _splits(names: Iterable[str], place: Path) -> list[str]:

@@ -23,11 +23,27 @@ def read_parquet(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]:
     """The pieces of a Parquet file, without the unnamed index that pandas stores."""
     origin.unit = "row"
     try:
-        yield from _pieces(pq.ParquetFile(file), file.seek(0, os.SEEK_END), origin, size)
+        yield from _pieces(_open(file), file.seek(0, os.SEEK_END), origin, size)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{origin.name} is a damaged or incomplete Parquet file. Get a fresh copy."
         ) from error
+
+
+def _open(file: IO[bytes]) -> pq.ParquetFile:
+    """Repeated texts stay as a dictionary, so that their size is known before they are spelled out."""
+    schema = pq.ParquetFile(file).schema_arrow
+    return pq.ParquetFile(file, read_dictionary=[field.name for field in schema if _is_text(field.type)])
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def _unpacked_size(column: pa.Array) -> int:
+    if pa.types.is_dictionary(column.type) and _is_text(column.type.value_type):
+        return int(pc.sum(pc.binary_length(column.dictionary).take(column.indices), min_count=0).as_py())
+    return len(column)
 
 
 def _pieces(parquet: pq.ParquetFile, packed: int, origin: Origin, size: int) -> Iterator[Piece]:
@@ -39,8 +55,10 @@ def _pieces(parquet: pq.ParquetFile, packed: int, origin: Origin, size: int) -> 
     if not kept:
         raise InputError(f"{origin.name} is empty. Check that it is the file you meant.")
     names = column_names((fields[index] if origin.header else str(index + 1) for index in kept), origin.name)
-    done = 0
+    done = unpacked = 0
     for batch in parquet.iter_batches(size):
+        unpacked += sum(map(_unpacked_size, batch.columns))
+        limits.check_expansion(origin.name, packed, unpacked)
         columns = [_texts(batch.column(index), origin, done) for index in kept]
         yield Piece(
             pa.table(columns, names=names), np.arange(done + 1, done + 1 + len(batch), dtype=np.int64)
@@ -52,10 +70,12 @@ def _pieces(parquet: pq.ParquetFile, packed: int, origin: Origin, size: int) -> 
 
 def _texts(column: pa.Array, origin: Origin, done: int) -> pa.Array:
     kind = column.type
-    if pa.types.is_floating(kind):
+    if pa.types.is_dictionary(kind) and _is_text(kind.value_type):
+        texts = column.dictionary.cast(pa.large_string()).take(column.indices)
+    elif pa.types.is_floating(kind):
         texts = pc.if_else(pc.is_nan(column), "", column.cast(pa.string())).cast(pa.large_string())
         texts = pc.replace_substring(texts, ".", origin.options.decimal or ".")
-    elif pa.types.is_integer(kind) or pa.types.is_string(kind) or pa.types.is_large_string(kind):
+    elif pa.types.is_integer(kind) or _is_text(kind):
         texts = column.cast(pa.large_string())
     else:
         values = column.to_pylist()

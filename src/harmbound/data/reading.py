@@ -54,6 +54,7 @@ class Origin:
     options: ReadOptions = field(default_factory=ReadOptions)
     unit: str = "line"
     delimiter: str | None = None  # None for formats whose cells have types
+    marks: dict[str, str] = field(default_factory=dict)  # by column, so that all pieces read numbers alike
     notes: list[str] = field(default_factory=list)
 
     def at(self, place: int) -> str:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, TextIO
 
 from harmbound.data import limits
-from harmbound.data.cells import cell_text
+from harmbound.data.cells import cell_text, encodable
 from harmbound.data.delimited import bounded_lines
 from harmbound.data.layout import Row, column_names, lay_out, pack
 from harmbound.data.reading import Origin, Piece
@@ -18,7 +18,6 @@ Records = Callable[[], Iterable[tuple[int, Any]]]  # each call starts again from
 
 _LINE_SUFFIXES = (".jsonl", ".ndjson")
 _OPENING = re.compile(r'\s*(\{\s*"|\[\s*[\[{"])')
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def is_json(stream: TextIO, suffix: str) -> bool:
@@ -138,5 +137,4 @@ def _texts(values: Iterable[object], place: int, origin: Origin) -> list[str]:
     texts = [cell_text(value, origin.options.decimal) for value in values]
     if any(len(text) > limits.CELL_CHARACTERS for text in texts):
         raise limits.too_long(origin.at(place))
-    # A model's reply that was cut inside an emoji ends in half a surrogate pair.
-    return [text if text.isascii() else _SURROGATE.sub("\ufffd", text) for text in texts]
+    return [encodable(text) for text in texts]

@@ -1,11 +1,13 @@
 """Reading and writing xlsx."""
 
+import os
 import re
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -22,6 +24,7 @@ MOST_ROWS = 1_048_576
 MOST_COLUMNS = 16_384
 _MOST_CHARACTERS = 32_767
 _MOST_DIGITS = 15
+_SAMPLE_ROWS = 30
 
 # XML cannot hold control characters, so xlsx spells them _x001B_.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
@@ -32,9 +35,11 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, Value
 def read_workbook(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]:
     """The pieces of one sheet. A formula gives the value that was saved with it."""
     origin.unit = "row"
+    packed = file.seek(0, os.SEEK_END)
     try:
-        with closing(_open(file, origin)) as book:
-            yield from lay_out(_rows(_sheet(book, origin), origin), origin, size, pad=True)
+        with closing(_open(file, packed, origin)) as book:
+            rows = _bounded(_rows(_sheet(book, origin), origin), packed, origin)
+            yield from lay_out(rows, origin, size, pad=True)
     except HarmboundError:
         raise
     except _DAMAGE as error:
@@ -43,11 +48,9 @@ def read_workbook(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]
         ) from error
 
 
-def _open(file: IO[bytes], origin: Origin) -> Any:
+def _open(file: IO[bytes], packed: int, origin: Origin) -> Any:
     with zipfile.ZipFile(file) as archive:
-        members = archive.infolist()
-    packed, unpacked = sum(m.compress_size for m in members), sum(m.file_size for m in members)
-    limits.check_expansion(origin.name, packed, unpacked)
+        limits.check_expansion(origin.name, packed, sum(member.file_size for member in archive.infolist()))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which are not read
         return openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
@@ -65,20 +68,34 @@ def _sheet(book: Any, origin: Origin) -> Any:
             f"{origin.name} has no sheet {wanted!r}\n"
             f"  It has: {listing(sheets)}.{did_you_mean(wanted, sheets)}"
         )
-    filled = [
-        title
-        for title, sheet in sheets.items()
-        if sheet.sheet_state == "visible" and any(cells for _, cells in _rows(sheet, origin))
-    ]
+    widths = {
+        title: _width(sheet, origin) for title, sheet in sheets.items() if sheet.sheet_state == "visible"
+    }
+    filled = sorted(filter(widths.get, widths), key=lambda title: widths[title] == 1)  # covers go last
     if len(filled) > 1:
         origin.note(f"read the sheet {filled[0]!r}, not {listing(filled[1:])} (override with --sheet)")
     return sheets[filled[0]] if filled else book.worksheets[0]
+
+
+def _width(sheet: Any, origin: Origin) -> int:
+    """The most filled cells in any of a sheet's first rows."""
+    filled = (sum(map(bool, cells)) for _, cells in _rows(sheet, origin) if cells)
+    return max(islice(filled, _SAMPLE_ROWS), default=0)
 
 
 def _rows(sheet: Any, origin: Origin) -> Iterator[Row]:
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         cells = [_unspelled(cell_text(value, origin.options.decimal)) for value in values]
         yield number, cells if any(cells) else []
+
+
+def _bounded(rows: Iterable[Row], packed: int, origin: Origin) -> Iterator[Row]:
+    """A workbook stores a repeated text once, so its size does not bound that of its cells."""
+    unpacked = 0
+    for row in rows:
+        unpacked += len(row[1]) + sum(map(len, row[1]))
+        limits.check_expansion(origin.name, packed, unpacked)
+        yield row
 
 
 def _unspelled(text: str) -> str:

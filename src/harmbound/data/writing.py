@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from harmbound.data.atomic import StrPath, check_writable, replacing
-from harmbound.data.cells import cell_text
+from harmbound.data.cells import cell_text, encodable
 from harmbound.data.decoding import format_suffix
 from harmbound.data.formulas import guard
 from harmbound.errors import InputError
@@ -31,7 +31,7 @@ def check_table_path(path: StrPath) -> None:
     """Refuse a destination that `write_table` would. Call it before long work, so that none is lost."""
     check_writable(path)
     suffix = format_suffix(path)
-    if suffix not in _TEXT and (suffix not in _BINARY or _gzipped(path)):
+    if os.fspath(path) == "-" or suffix not in (_TEXT if _gzipped(path) else _TEXT + _BINARY):
         raise InputError(
             f"cannot write {path}: unknown format\n"
             "  End the name in .csv, .tsv, .json or .jsonl (each also with .gz), .xlsx or .parquet."
@@ -77,9 +77,13 @@ def _pieces(frame: pd.DataFrame) -> Iterator[list[list[object]]]:
 
 def _values(column: pd.Series) -> list[object]:
     values: list[object] = column.astype(object).where(column.notna(), None).tolist()
-    if column.dtype != object:
-        return values
-    return [value.tolist() if isinstance(value, np.generic | np.ndarray) else value for value in values]
+    return [_plain(value) for value in values] if column.dtype == object else values
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, str):
+        return encodable(value)
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def _rows(frame: pd.DataFrame) -> Iterator[tuple[object, ...]]:
@@ -114,8 +118,7 @@ def _write_delimited(frame: pd.DataFrame, stream: TextIO, mark: str) -> None:
     pieces = [[_texts([name]) for name in _names(frame)]]
     pieces += [[_texts(column) for column in columns] for columns in _pieces(frame)]
     # Quoting every cell leaves no doubt about a lone column's delimiter, or about quotes in a TSV file.
-    doubtful = r"[;|\t]" if frame.shape[1] == 1 else None
-    doubtful = r'["\t\n]' if mark == "\t" else doubtful
+    doubtful = r'["\t\n]' if mark == "\t" else r"[;|\t]" if frame.shape[1] == 1 else ""
     quote_all = doubtful and any(
         pc.any(pc.match_substring_regex(column, doubtful)).as_py() for column in chain(*pieces)
     )
@@ -143,7 +146,7 @@ def _write_parquet(frame: pd.DataFrame, scratch: Path) -> None:
     def array(column: pd.Series) -> pa.Array:
         try:
             return pa.array(column)
-        except (pa.ArrowException, OverflowError):  # a column of mixed types
+        except (pa.ArrowException, OverflowError, UnicodeError):  # such as a column of mixed types
             return pa.array([cell_text(value) for value in _values(column)])
 
     pq.write_table(pa.table([array(column) for _, column in frame.items()], names=_names(frame)), scratch)
