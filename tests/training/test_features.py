@@ -168,6 +168,9 @@ def test_ordinary_columns_get_no_warning():
     n = np.arange(100)
     table = pd.DataFrame({"paid": n**3, "score": n / 7, "age": n % 60, "town": [f"t{k % 40}" for k in n]})
     assert TableFeatures().fit_transform(table).shape == (100, 23)
+    assert (
+        TableFeatures().fit_transform(pd.DataFrame({"venue": [f"hall {k}" for k in n[:30]]})).shape[1] == 20
+    )
 
 
 def test_tfidf_is_sparse_and_learns_only_from_the_fitted_rows(table):

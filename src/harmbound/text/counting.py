@@ -1,5 +1,6 @@
 """Count a dictionary's categories in texts, looking each distinct token up once."""
 
+import fnmatch
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -83,7 +84,8 @@ class _Vocabulary(dict[str, int]):
 
 
 def _glob(pattern: str) -> re.Pattern[str]:
-    return re.compile(".*".join(map(re.escape, pattern.split("*"))))
+    """Only `*` is special."""
+    return re.compile(fnmatch.translate(re.sub(r"[?\[]", r"[\g<0>]", pattern)))
 
 
 def measure(texts: Sequence[str], dictionary: Dictionary) -> NDArray[np.float64]:

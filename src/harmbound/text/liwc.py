@@ -19,6 +19,7 @@ _TERM_HEADINGS = ("dicterm", "entry", "term", "word")
 _MEMBER = ("x", "1", "1.0", "true", "yes")
 _NOT_MEMBER = ("", "0", "0.0", "false", "no")
 
+_QUOTED_CELL = re.compile(r'(?<![^\t])"([^"\t]*)"(?!\S)')
 _MARKER = re.compile(r"%[\s,;]*")
 _CATEGORY = re.compile(r"(\d{1,9})[\s,;]+([^\s,;].*?)[\s,;]*")
 _DESCRIPTION = re.compile(r"\s+\(.*\)$")
@@ -72,7 +73,7 @@ def read_liwc(path: Path) -> Dictionary:
         _warn(f"{path}: {guess}")
 
     with open_bytes(path) as file, decode(file, str(path), None, note) as stream:
-        lines = list(enumerate(map(str.strip, stream), 1))
+        lines = list(enumerate((_QUOTED_CELL.sub(r"\1", line).strip() for line in stream), 1))
     return _read_dic(path, [(number, line) for number, line in lines if line.strip(",;")])
 
 
@@ -101,7 +102,7 @@ def _categories(path: Path, lines: list[Line]) -> dict[int, str]:
                 f"{path}, line {number}: {line!r:.60} is between the % lines but is not a category. "
                 "Write a number, a tab and a name."
             )
-        code, name = int(found[1]), " ".join(found[2].strip('"').split())
+        code, name = int(found[1]), " ".join(found[2].split())
         if names.setdefault(code, name) != name:
             raise InputError(
                 f"{path}, line {number}: category {code} is both {names[code]!r} and {name!r}. Renumber one."
@@ -144,7 +145,7 @@ def _split_entry(line: str, where: str) -> tuple[str, str]:
             f"{where}: {term!r:.60} is followed by {codes.strip()!r:.60}. "
             "Write the term, a tab, and the numbers of its categories."
         )
-    return re.sub(r'^"(.+)"$', r"\1", term.strip()), codes
+    return term.strip(), codes
 
 
 def _forms(term: str, codes: str) -> Iterator[tuple[str, set[int]]]:
@@ -168,11 +169,13 @@ def _read_dicx(path: Path) -> Dictionary:
         if _MARKER.fullmatch(file.readline(200).decode("utf-8-sig", "replace")):
             raise InputError(f"{path} starts with a line of %, so it is not a table: name it .dic.")
     table = read_table(path)
-    heading, *categories = table.columns
-    if heading.casefold().replace(" ", "").replace("_", "") not in _TERM_HEADINGS or not categories:
+    by_key = {re.sub("[ _]", "", name.casefold()): name for name in table.columns}
+    heading = next((by_key[key] for key in _TERM_HEADINGS if key in by_key), None)
+    categories = [name for name in table.columns if name != heading]
+    if heading is None or not categories:
         raise InputError(
             f"{path} is not a LIWC .dicx file: its header is {listing(table.columns)}. "
-            "It should be DicTerm, then a column for each category."
+            "It needs a DicTerm column, and a column for each category."
         )
     for note in table.notes:
         _warn(note)

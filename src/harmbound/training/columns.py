@@ -15,6 +15,7 @@ from harmbound.errors import InputError
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
 _ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|uid)$|^unnamed: 0$)|[a-z]I[Dd]$")
 _ROWS_TO_JUDGE = 20
+_ROWS_TO_JUDGE_PHRASES = 100
 _FREE_TEXT_WORDS = 8
 
 
@@ -148,7 +149,9 @@ def doubt_about_labels(name: str, counts: Counter[str], most: int) -> str | None
             f"column {name!r} is mostly numbers written as text, and each is being treated as a category. "
             "If they are amounts, make the column numeric and leave missing values empty."
         )
-    return _like_an_id(name) if len(present) > 0.95 * rows else None
+    # In a small sample, an ordinary column of names or titles can have no repeats.
+    suspect = rows >= _ROWS_TO_JUDGE_PHRASES or not any(" " in label for label in sample)
+    return _like_an_id(name) if suspect and len(present) > 0.95 * rows else None
 
 
 def _like_an_id(name: object) -> str:
