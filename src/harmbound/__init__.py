@@ -13,21 +13,38 @@ if TYPE_CHECKING:
     from harmbound.certificates.audit import certify
     from harmbound.certificates.certificate import Certificate
     from harmbound.constraints.presets import preset
+    from harmbound.data.liar import load_liar
+    from harmbound.text.features import TextFeatures
+    from harmbound.training.classifier import SeldonianClassifier
+    from harmbound.training.features import TableFeatures
+    from harmbound.training.storage import load, save
 
 __all__ = [
     "Certificate",
     "HarmboundError",
     "HarmboundWarning",
     "NoSolutionFound",
+    "SeldonianClassifier",
+    "TableFeatures",
+    "TextFeatures",
     "__version__",
     "certify",
+    "load",
+    "load_liar",
     "preset",
+    "save",
 ]
 
 _HOMES = {
     "Certificate": "certificates.certificate",
+    "SeldonianClassifier": "training.classifier",
+    "TableFeatures": "training.features",
+    "TextFeatures": "text.features",
     "certify": "certificates.audit",
+    "load": "training.storage",
+    "load_liar": "data.liar",
     "preset": "constraints.presets",
+    "save": "training.storage",
 }
 
 

@@ -80,6 +80,8 @@ def _training(training: Training, passed: bool) -> Iterator[str]:
         f"{training.accuracy:.3f} on the safety rows (unconstrained model {training.unconstrained_accuracy:.3f}, "
         f"majority class {training.majority_accuracy:.3f})",
     )
+    if passed and training.accuracy <= training.majority_accuracy:
+        yield _field("CAUTION", "Always answering with the majority class is at least as accurate.")
     ladder = f"rung {training.rung} of {training.rungs}, built on {training.candidate_rows:,} other rows. "
     if passed:
         yield _field("Model", ladder + "Its figures are descriptive; the guarantee is the verdict.")

@@ -141,7 +141,7 @@ def judge(constraint: Constraint, evidence: Evidence, delta: float, rows: int) -
             reason=obstacle,
         )
     passed = _established(constraint, evidence, delta)
-    tolerance = 2e-4 if Method.JOINT in methods else 1e-7
+    tolerance = 2e-4 if Method.JOINT in methods else 1e-6
     bound = _bound(constraint, evidence, delta, passed, tolerance)
     if passed:
         return _result(constraint, evidence, delta, verdict="pass", bound=bound, method=method, reason=None)

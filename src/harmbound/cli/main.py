@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from harmbound._version import __version__
-from harmbound.cli import data
+from harmbound.cli import classifiers, data, demo
 from harmbound.cli.output import tell
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
@@ -17,7 +17,12 @@ app = App(
     help="Measure the harm in models, and train models that come with a statistical guarantee.",
     help_epilogue="Exit status: 0 done or certified, 1 not certified, 2 bad input or set-up.",
     version=__version__,
+    help_format="plaintext",
 )
+app.command(demo.demo, sort_key=0)
+app.command(classifiers.fit, sort_key=1)
+app.command(classifiers.predict, sort_key=2)
+app.command(classifiers.certify, sort_key=3)
 app.command(data.app)
 
 

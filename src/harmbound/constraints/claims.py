@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
-from harmbound.constraints.arithmetic import Box, enclose, evaluate
-from harmbound.constraints.tree import Mean, Node, Number, Operation, means_in
+from harmbound.constraints.arithmetic import Box, enclose
+from harmbound.constraints.tree import Mean, Node, Number, Operation
 from harmbound.errors import InputError
 
 MAX_PIECES = 5_000
@@ -54,18 +54,14 @@ def _add(total: _Sum, node: Node, weight: float) -> _Sum:
     match node:
         case Number(value):
             total[_ONE] = total.get(_ONE, 0.0) + weight * value
-        case Operation() if not means_in(node):
-            _add(total, Number(evaluate(node, {})), weight)
         case Operation("+" | "-" as name, (left, right)):
             _add(_add(total, left, weight), right, weight if name == "+" else -weight)
         case Operation("neg", (operand,)):
             _add(total, operand, -weight)
-        case Operation("*", (left, right)) if not means_in(left):
-            _add(total, right, weight * evaluate(left, {}))
-        case Operation("*", (left, right)) if not means_in(right):
-            _add(total, left, weight * evaluate(right, {}))
-        case Operation("/", (left, right)) if not means_in(right) and evaluate(right, {}):
-            _add(total, left, weight / evaluate(right, {}))
+        case Operation("*", (Number(factor), operand) | (operand, Number(factor))):
+            _add(total, operand, weight * factor)
+        case Operation("/", (operand, Number(divisor))) if divisor:
+            _add(total, operand, weight / divisor)
         case _:
             total[node] = total.get(node, 0.0) + weight
     return total
@@ -90,6 +86,7 @@ def _join(kind: type[AllOf] | type[AnyOf], parts: Iterable[Claim]) -> Claim:
 class _Compiler:
     def __init__(self, ranges: Box) -> None:
         self.ranges = ranges
+        self.places = {mean: place for place, mean in enumerate(ranges)}
         self.pieces = 0
 
     def claim(self, total: _Sum, strict: bool) -> Claim:
@@ -135,16 +132,17 @@ class _Compiler:
                 f"the constraint expands into more than {MAX_PIECES:,} comparisons. "
                 "Use fewer groups, or fewer abs, min and max in one sum."
             )
-        expression = _expression(total)
         if not linear:
-            return Enclosure(expression)
-        low, high = enclose(expression, self.ranges)
+            return Enclosure(_expression(total))
+        terms = [(node, weight) for node, weight in total.items() if isinstance(node, Mean)]
+        offset = total.get(_ONE, 0.0)
+        low = offset + sum(weight * self.ranges[mean][weight < 0] for mean, weight in terms)
+        high = offset + sum(weight * self.ranges[mean][weight > 0] for mean, weight in terms)
         if high < 0 or (high == 0 and not strict):
             return ALWAYS
         if low >= 0:
             return NEVER
-        terms = [(node, weight) for node, weight in total.items() if isinstance(node, Mean)]
-        return Contrast(tuple(sorted(terms, key=lambda term: str(term[0]))), total.get(_ONE, 0.0))
+        return Contrast(tuple(sorted(terms, key=lambda term: self.places[term[0]])), offset)
 
 
 def compile_claim(expression: Node, ranges: Box) -> Claim:

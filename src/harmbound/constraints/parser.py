@@ -17,7 +17,6 @@ from harmbound.constraints.tree import (
     Operation,
     Span,
     error_at,
-    means_in,
     walk,
 )
 from harmbound.errors import InputError, did_you_mean
@@ -71,6 +70,12 @@ def _unquoted(token: Token) -> str:
     return re.sub(r"""\\(["'\\])""", r"\1", token[1:-1]) if token.type == "QUOTED" else str(token)
 
 
+def _operation(name: str, *operands: Node) -> Node:
+    """Work out constant parts at once, so that every operation in a tree depends on some mean."""
+    node = Operation(name, operands)
+    return Number(evaluate(node, {})) if all(isinstance(part, Number) for part in operands) else node
+
+
 class _Mistake(Exception):
     """A token that is well-formed but wrong. Its arguments are the span, the problem and the remedy."""
 
@@ -81,17 +86,15 @@ class _Build(Transformer[Token, object]):
         return left, comparison not in (">=", "≥"), right or Number(0.0)
 
     def binary(self, left: Node, operator: Token, right: Node) -> Node:
-        return Operation("-" if operator.type == "MINUS" else str(operator), (left, right))
+        return _operation("-" if operator.type == "MINUS" else str(operator), left, right)
 
     def negative(self, _: Token, operand: Node) -> Node:
-        return Operation("neg", (operand,))
+        return _operation("neg", operand)
 
     def positive(self, _: Token, operand: Node) -> Node:
         return operand
 
     def number(self, token: Token) -> Node:
-        if math.isinf(float(token)):
-            raise _Mistake(_span(token), "this number is too large", "Use a finite number.")
         return Number(float(token))
 
     def mean(self, name: Token, *groups: Group) -> Node:
@@ -110,7 +113,7 @@ class _Build(Transformer[Token, object]):
         if several != (len(arguments) > 1):
             wanted = "two or more arguments" if several else "one argument"
             raise _Mistake(_span(name), f"{name} takes {wanted}", f"It was given {len(arguments)}.")
-        return Operation(str(name), arguments)
+        return _operation(str(name), *arguments)
 
 
 @cache
@@ -160,13 +163,13 @@ def parse(text: str) -> Constraint:
     if len(text) > MAX_LENGTH:
         raise InputError(f"the constraint is longer than {MAX_LENGTH:,} characters. Split it into several.")
     left, at_most, right = _sides(text)
-    if not means_in(left):
+    numbers = [node.value for side in (left, right) for node, _ in walk(side) if isinstance(node, Number)]
+    if not all(map(math.isfinite, numbers)):
+        raise error_at(text, (0, len(text)), "a constant is not a finite number", "Check its arithmetic.")
+    if isinstance(left, Number):
         left, at_most, right = right, not at_most, left
-    if not means_in(left):
+    if isinstance(left, Number):
         raise error_at(text, (0, len(text)), "the constraint names no measure", _EXAMPLE)
-    if means_in(right):
+    if not isinstance(right, Number):
         left, right = Operation("-", (left, right)), Number(0.0)
-    limit = evaluate(right, {})
-    if not math.isfinite(limit):
-        raise error_at(text, (0, len(text)), "the limit is not a finite number", "Check its arithmetic.")
-    return Constraint(text, left, at_most, limit)
+    return Constraint(text, left, at_most, right.value)

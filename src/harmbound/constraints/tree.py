@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from harmbound.errors import InputError
 
@@ -58,7 +59,7 @@ class Constraint:
     at_most: bool
     limit: float
 
-    @property
+    @cached_property
     def means(self) -> tuple[Mean, ...]:
         return means_in(self.quantity)
 

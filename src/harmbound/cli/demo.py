@@ -1,0 +1,87 @@
+"""`harmbound demo`: the main job from start to finish, with no network."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+from harmbound.cli.constraints import Flag
+from harmbound.cli.output import show, show_json
+from harmbound.constraints.presets import preset
+from harmbound.errors import HarmboundWarning
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_PARTIES = ["democrat", "republican"]
+_FEATURES = ["statement", "job", "state", "party", "context"]
+_LIMIT = 0.8
+_RULE = preset("disparate_impact", _PARTIES, ratio=_LIMIT)
+_SOURCES = {
+    "liar": "LIAR (Wang, ACL 2017; labels by PolitiFact)",
+    "synthetic": "a seeded synthetic sample shaped like LIAR. For the real data, run: harmbound data fetch liar",
+}
+
+
+def _outcome(model: Any, rows: "pd.DataFrame") -> dict[str, float]:
+    from harmbound.certificates.audit import certify
+
+    decisions = model.predict(rows[_FEATURES])
+    (result,) = certify(_RULE, y_pred=decisions, sensitive_features=rows[_PARTIES]).results
+    rates = {party: rate.value for party, rate in zip(_PARTIES, result.rates, strict=True)}
+    return {"accuracy": float((decisions == rows["truthful"]).mean()), **rates, "ratio": result.estimate}
+
+
+def _train(rows: "pd.DataFrame") -> dict[str, Any]:
+    from sklearn.linear_model import LogisticRegression
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import StandardScaler
+
+    from harmbound.training.classifier import SeldonianClassifier
+    from harmbound.training.features import TableFeatures
+
+    features = TableFeatures(text="statement")
+    certified = SeldonianClassifier(_RULE, preprocessor=features)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", HarmboundWarning)  # the demo says itself that party is a feature
+        certified.fit(rows[_FEATURES], rows["truthful"], sensitive_features=rows[_PARTIES])
+    plain = make_pipeline(features, StandardScaler(), LogisticRegression(max_iter=1000))
+    return {"unconstrained": plain.fit(rows[_FEATURES], rows["truthful"]), "certified": certified}
+
+
+def _comparison(outcomes: dict[str, dict[str, float]]) -> str:
+    from harmbound.certificates.rendering import columns
+
+    table = [["model", "accuracy", "Democrats believed", "Republicans believed", "ratio", "80% rule"]]
+    for name, outcome in outcomes.items():
+        kept = "kept" if outcome["ratio"] >= _LIMIT else "BROKEN"
+        table.append([name, *(f"{value:.3f}" for value in outcome.values()), kept])
+    return "\n".join(columns(table, "  "))
+
+
+def demo(*, json: Flag = False) -> int:
+    """Train a fair lie detector, and show it beside an unconstrained one. Uses no network.
+
+    Parameters
+    ----------
+    json
+        Print JSON.
+    """
+    from harmbound.data.liar import liar_is_local, load_liar
+    from harmbound.data.synthetic import synthetic_liar
+
+    source = "liar" if liar_is_local() else "synthetic"
+    rows = load_liar() if source == "liar" else synthetic_liar()
+    unseen = rows.sample(frac=0.2, random_state=0)
+    models = _train(rows.drop(unseen.index))
+    certificate = models["certified"].certificate_
+    if not certificate.passed:
+        del models["certified"]
+    outcomes = {name: _outcome(model, unseen) for name, model in models.items()}
+    if json:
+        show_json({"data": source, "held_out": outcomes, "certificate": certificate.to_dict()})
+    else:
+        show(f"Data: {len(rows):,} political statements from {_SOURCES[source]}")
+        show("Task: tell true statements from false, given the words, the setting and the speaker's party.")
+        show("Rule: believe each party at least 80% as often as the other.\n")
+        show(f"On {len(unseen):,} statements that neither model has seen:\n\n{_comparison(outcomes)}\n")
+        show(f"The certificate, from training:\n\n{certificate}")
+    return 0 if certificate.passed else 1

@@ -1,0 +1,104 @@
+"""How safely a model is predicted to pass the safety test, in standard deviations of that prediction.
+
+This only steers candidate selection. However wrong it is, the guarantee stands.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from harmbound.certificates.columns import Floats
+from harmbound.certificates.evidence import Evidence, Method
+from harmbound.certificates.rules import Rule
+from harmbound.constraints.arithmetic import evaluate
+from harmbound.constraints.claims import AllOf, Claim, Contrast, Enclosure, compile_claim, pieces, share
+from harmbound.constraints.tree import means_in
+
+_MIXTURE_COST = 1.2  # the log wealth that a betting bound loses by averaging over its stakes
+_NUDGE = 1e-6
+
+
+class Margins(NamedTuple):
+    """One margin for each claim that must hold, and its slopes in the means and in their variances."""
+
+    values: Floats
+    by_mean: Floats
+    by_variance: Floats
+
+
+class Forecast:
+    """Predicts the tests on the safety units, `safety_ratio` times as many as those behind `evidence`."""
+
+    def __init__(self, rules: Sequence[Rule], evidence: Evidence, safety_ratio: float) -> None:
+        self.means = list(evidence.samples)
+        self.counts = np.array([len(sample.lows) * safety_ratio for sample in evidence.samples.values()])
+        self.noise = math.sqrt(1 + safety_ratio)
+        self.claims: list[tuple[Claim, float]] = []
+        for constraint, delta in rules:
+            claim = compile_claim(constraint.excess(), evidence.ranges)
+            self.claims += [(part, delta) for part in (claim.parts if isinstance(claim, AllOf) else [claim])]
+        self.claims = [pair for pair in self.claims if any(pieces(*pair))]
+        tested = dict.fromkeys(piece for pair in self.claims for piece in pieces(*pair))
+        self.index = {piece: row for row, piece in enumerate(tested)}
+        self.weights, self.offsets = np.zeros((len(tested), len(self.means))), np.zeros(len(tested))
+        self.joint, self.split, self.floors = np.zeros((3, len(tested)))
+        self.curved = [(row, p.expression) for (p, _), row in self.index.items() if isinstance(p, Enclosure)]
+        for (piece, delta), row in self.index.items():
+            self._plan(row, piece, delta, evidence)
+        self.plain = list(tested) == self.claims
+
+    def _plan(self, row: int, piece: Contrast | Enclosure, delta: float, evidence: Evidence) -> None:
+        """The test's width is `joint` standard errors of the contrast, or `split` of each of its terms."""
+        if isinstance(piece, Contrast):
+            terms, self.offsets[row] = piece.terms, piece.offset
+        else:
+            terms = tuple((mean, 1.0) for mean in means_in(piece.expression))
+        columns = [self.means.index(mean) for mean, _ in terms]
+        self.weights[row, columns] = [weight for _, weight in terms]
+        method = evidence.method(terms)
+        exact = evidence.bound == "exact"
+        together = isinstance(piece, Contrast) and (not exact or method is Method.JOINT)
+        if not together:
+            delta /= len(evidence.blocks(terms))
+        if exact and method is Method.BETTING:
+            log_wealth = _MIXTURE_COST - math.log(delta)
+            quantile, self.floors[row] = math.sqrt(2 * log_wealth), log_wealth / 2
+        else:
+            quantile = -(ndtri(delta) if exact else stdtrit(max(2.0, self.counts[columns].min() - 1), delta))
+            self.floors[row] = 1.0 if evidence.samples[terms[0][0]].binary else 1e-6
+        (self.joint if together else self.split)[row] = quantile
+
+    def _linearise(self, means: Floats) -> None:
+        point = dict(zip(self.means, means, strict=True))
+        for row, expression in self.curved:
+            value = evaluate(expression, point)
+            nudged = np.array([evaluate(expression, {**point, m: point[m] + _NUDGE}) for m in self.means])
+            defined = math.isfinite(value) and np.isfinite(nudged).all()
+            self.weights[row] = (nudged - value) / _NUDGE if defined else 1.0
+            self.offsets[row] = value - self.weights[row] @ means if defined else 1.0
+
+    def _deciding(self, claim: Claim, delta: float, values: Floats) -> int:
+        """The piece that decides a claim: the worst of all that must hold, or the best of the alternatives."""
+        if isinstance(claim, Contrast | Enclosure):
+            return self.index[claim, delta]
+        rows = [self._deciding(part, share(claim, delta), values) for part in claim.parts]
+        return (min if isinstance(claim, AllOf) else max)(rows, key=lambda row: values[row])
+
+    def margins(self, means: Floats, variances: Floats) -> Margins:
+        """From each mean and the variance of its units' values."""
+        if self.curved:
+            self._linearise(means)
+        errors = np.sqrt((variances.clip(min=0) + self.floors[:, None] / self.counts) / self.counts)
+        sizes = np.abs(self.weights)
+        parts = sizes * errors
+        error = np.sqrt(np.vecdot(parts, parts)) + 1e-12
+        room = -(self.offsets + self.weights @ means) - self.split * parts.sum(axis=1)
+        values = (room / error - self.joint) / self.noise
+        by_error = -(self.split[:, None] * sizes + (room / error**2)[:, None] * parts * sizes)
+        scale = (self.noise * error)[:, None]
+        rows = slice(None) if self.plain else [self._deciding(*pair, values) for pair in self.claims]
+        by_variance = by_error / (2 * errors * self.counts * scale)
+        return Margins(values[rows], (-self.weights / scale)[rows], by_variance[rows])
