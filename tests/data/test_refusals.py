@@ -49,6 +49,7 @@ DAMAGED = {
     "zero.csv": (b"a,b\n1,x\0\n", "line 2: a zero byte"),
     "cut.csv.gz": (gzip.compress(b"a,b\n1,2\n")[:-6], "damaged or incomplete gzip"),
     "cut.xlsx": (xlsx(FRAME)[:-200], "is damaged"),
+    "unknown-method.xlsx": (xlsx(FRAME).replace(b"\x14\0\0\0\x08\0", b"\x14\0\0\0\x07\0"), "is damaged"),
     "other.zip": (archive("a,b\n"), "no xlsx workbook"),
     "old.xls": (b"\xd0\xcf\x11\xe0\xa1\xb1", "Save it as xlsx or CSV"),
     "cut.parquet": (FRAME.to_parquet()[:-20], "damaged or incomplete Parquet"),
@@ -158,3 +159,9 @@ def test_a_flipped_byte_ends_in_a_table_or_an_input_error(tmp_path_factory, whic
     content[place % len(content)] ^= bits
     (path := tmp_path_factory.getbasetemp() / "flipped").write_bytes(content)
     read_all(path, True)
+
+
+def test_parquet_text_that_is_not_utf8_is_refused(saved):
+    content = pd.DataFrame({"a": ["marker"]}).to_parquet(compression=None).replace(b"marker", b"mar\xffer")
+    with pytest.raises(InputError, match="damaged or incomplete Parquet"):
+        read_table(saved(content, "t.parquet"))

@@ -134,6 +134,10 @@ class Column:
         return self._numerals.read(mark)
 
     def _check_units(self) -> None:
+        percent = matches(self._distinct, "%$")
+        if percent.any():
+            bare = ~percent & (np.abs(np.fmax(self._numerals.point, self._numerals.comma)) > 1)
+            self._refuse(bare, "{} has no %, as other cells do", "Write all with %, or all without.")
         signed = matches(self._distinct, f"[{CURRENCIES}]")
         if signed.any():
             first = re.findall(f"[{CURRENCIES}]", self._distinct.filter(signed)[0].as_py())[0]

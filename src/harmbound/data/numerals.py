@@ -53,16 +53,30 @@ def read_numerals(cells: pa.Array) -> Numerals:
     >>> both.point.tolist(), both.comma.tolist()
     ([nan, 1500.0, 0.12], [1.5, 1.5, 0.12])
     """
-    if matches(cells, _PLAIN).all():
-        point = _finite(cells)
-        return Numerals(point, np.where(matches(cells, r"\."), _read(cells, ",", "."), point))
+    plain = matches(cells, _PLAIN)
+    point, comma = np.empty((2, len(cells)))
+    point[plain], comma[plain] = _read_plain(cells.filter(plain))
+    point[~plain], comma[~plain] = _read_styled(cells.filter(~plain))
+    return Numerals(point, comma)
+
+
+def _read_plain(cells: pa.Array) -> tuple[Floats, Floats]:
+    """The fast path, for numbers as programs write them."""
+    point = _finite(cells)
+    comma = np.where(np.asarray(pc.match_substring(cells, ".")), np.nan, point)
+    grouped = matches(cells, r"^[+-]?[1-9]\d{0,2}\.\d{3}$")
+    comma[grouped] = np.round(point[grouped] * 1000)
+    return point, comma
+
+
+def _read_styled(cells: pa.Array) -> tuple[Floats, Floats]:
     cells = pc.replace_substring(cells, "−", "-")
     cells = pc.replace_substring_regex(
         cells, rf"^([+-]?)[{CURRENCIES}]{_SPACES}?|{_SPACES}?[{CURRENCIES}]$", r"\1"
     )
     scale = np.where(matches(cells, "%$"), 100.0, 1.0)
     cells = pc.replace_substring_regex(cells, f"{_SPACES}?%$", "")
-    return Numerals(_read(cells, ".", ",") / scale, _read(cells, ",", ".") / scale)
+    return _read(cells, ".", ",") / scale, _read(cells, ",", ".") / scale
 
 
 def _read(cells: pa.Array, mark: str, other: str) -> Floats:

@@ -57,6 +57,7 @@ def _pieces(parquet: pq.ParquetFile, packed: int, origin: Origin, size: int) -> 
     names = column_names((fields[index] if origin.header else str(index + 1) for index in kept), origin.name)
     done = unpacked = 0
     for batch in parquet.iter_batches(size):
+        batch.validate(full=True)
         unpacked += sum(map(_unpacked_size, batch.columns))
         limits.check_expansion(origin.name, packed, unpacked)
         columns = [_texts(batch.column(index), origin, done) for index in kept]

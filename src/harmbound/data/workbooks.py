@@ -29,7 +29,17 @@ _SAMPLE_ROWS = 30
 # XML cannot hold control characters, so xlsx spells them _x001B_.
 _UNWRITABLE = re.compile("[\x00-\x08\x0b-\x1f\ufffe\uffff]")
 _SPELLED = re.compile("_x(00[01][0-9A-F]|FFF[EF])_")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, LookupError, ValueError, TypeError, SyntaxError)
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    OSError,
+    LookupError,
+    ValueError,
+    TypeError,
+    SyntaxError,
+    RuntimeError,
+)
 
 
 def read_workbook(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]:

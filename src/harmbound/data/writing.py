@@ -69,13 +69,14 @@ def _names(frame: pd.DataFrame) -> list[str]:
     return [str(name) for name in frame.columns]
 
 
-def _pieces(frame: pd.DataFrame) -> Iterator[list[list[object]]]:
-    """Consecutive rows as columns of plain Python values, with None for what is missing."""
+def _pieces(frame: pd.DataFrame) -> Iterator[list[pd.Series]]:
+    """The columns of consecutive runs of rows."""
     for start in range(0, len(frame), _PIECE_ROWS):
-        yield [_values(column) for _, column in frame.iloc[start : start + _PIECE_ROWS].items()]
+        yield [column for _, column in frame.iloc[start : start + _PIECE_ROWS].items()]
 
 
 def _values(column: pd.Series) -> list[object]:
+    """Plain Python values, with None for what is missing."""
     values: list[object] = column.astype(object).where(column.notna(), None).tolist()
     return [_plain(value) for value in values] if column.dtype == object else values
 
@@ -87,7 +88,7 @@ def _plain(value: object) -> object:
 
 
 def _rows(frame: pd.DataFrame) -> Iterator[tuple[object, ...]]:
-    return chain.from_iterable(zip(*columns, strict=True) for columns in _pieces(frame))
+    return chain.from_iterable(zip(*map(_values, columns), strict=True) for columns in _pieces(frame))
 
 
 def _write_text(frame: pd.DataFrame, stream: TextIO, suffix: str) -> None:
@@ -108,14 +109,16 @@ def _objects(frame: pd.DataFrame) -> Iterator[str]:
         yield json.dumps(dict(zip(names, values, strict=True)), ensure_ascii=False, default=cell_text)
 
 
-def _texts(values: list[object] | list[str]) -> pa.Array:
+def _texts(column: pd.Series) -> pa.Array:
     """Cells for a text file. Zero bytes and bare carriage returns would make it unreadable."""
-    texts = pa.array([cell_text(value) for value in values], pa.large_string())
+    if column.dtype.kind in "iuf" and not isinstance(column.dtype, pd.SparseDtype):
+        return pa.array(column).cast(pa.large_string()).fill_null("")
+    texts = pa.array([cell_text(value) for value in _values(column)], pa.large_string())
     return guard(pc.replace_substring(pc.replace_substring_regex(texts, r"\r\n?", "\n"), "\0", "\ufffd"))
 
 
 def _write_delimited(frame: pd.DataFrame, stream: TextIO, mark: str) -> None:
-    pieces = [[_texts([name]) for name in _names(frame)]]
+    pieces = [[_texts(pd.Series([name])) for name in _names(frame)]]
     pieces += [[_texts(column) for column in columns] for columns in _pieces(frame)]
     # Quoting every cell leaves no doubt about a lone column's delimiter, or about quotes in a TSV file.
     doubtful = r'["\t\n]' if mark == "\t" else r"[;|\t]" if frame.shape[1] == 1 else ""
