@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -13,3 +14,17 @@ def missing(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason, allow_module_level=True)
+
+
+def eighty_percent(a="a", b="b"):
+    return f"min((PR | [{a}]) / (PR | [{b}]), (PR | [{b}]) / (PR | [{a}])) >= 0.8"
+
+
+def biased_sample(rows, seed=0):
+    """Features, labels and groups, where group a is the likelier to be positive and column 1 hints at the group."""
+    generator = np.random.default_rng(seed)
+    member = generator.random(rows) < 0.4
+    features = generator.normal(size=(rows, 4))
+    features[:, 1] += 2 * member
+    odds = 1.5 * features[:, 0] + 0.6 * features[:, 1] + 0.8 * member - 0.8
+    return features, (generator.logistic(size=rows) < odds).astype(int), np.where(member, "a", "b")

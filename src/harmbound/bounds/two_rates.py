@@ -50,10 +50,11 @@ class _Side:
         """Binomial probabilities, a row for each rate."""
         rates = rates.clip(1e-300, 1 - 1e-16)
         ways = gammaln(self.trials + 1) - gammaln(counts + 1) - gammaln(self.trials - counts + 1)
-        logs = np.multiply.outer(np.log(rates) - np.log1p(-rates), counts)
+        logs: Floats = np.multiply.outer(np.log(rates) - np.log1p(-rates), counts)
         logs += ways
         logs += self.trials * np.log1p(-rates)[:, None]
-        return np.exp(logs.clip(min=-100.0, out=logs), out=logs)
+        np.exp(logs.clip(min=-100.0, out=logs), out=logs)
+        return logs
 
 
 class _Tail:

@@ -33,7 +33,7 @@ def rate_measures(
         if labels is None and (label is not None or decision is None):
             raise InputError(f"{name} needs the true labels. Pass y_true= (--label).")
         counted: Any = labels if decision is None else decision
-        rows = None if label is None else labels == label
+        rows = None if label is None or labels is None else labels == label
         values = np.where(counted, positive, 1.0 - positive)
         measures[name] = Measure(values, 0.0, 1.0, decisions == "hard", rows)
     return measures

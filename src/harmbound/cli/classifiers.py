@@ -6,8 +6,8 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from harmbound.cli.constraints import Flag, Names, Stated, show_certificate
-from harmbound.cli.options import Reading
-from harmbound.cli.output import show, show_json, tell
+from harmbound.cli.options import Reading, show_csv
+from harmbound.cli.output import show_json, tell
 from harmbound.data.atomic import check_writable
 from harmbound.errors import InputError, listing
 
@@ -109,7 +109,7 @@ def predict(
     json
         Print the rows as JSON.
     """
-    from harmbound.data.writing import check_table_path, format_csv, write_table
+    from harmbound.data.writing import check_table_path, write_table
     from harmbound.training.storage import load
     from harmbound.training.tabular import prediction_frame
 
@@ -129,7 +129,7 @@ def predict(
     if json:
         show_json(result.to_dict("records"))
     elif not out:
-        show(format_csv(result).removesuffix("\n"))
+        show_csv(result)
 
 
 def certify(

@@ -7,7 +7,6 @@ tested at the full delta (an intersection-union test), so the aim is a conjuncti
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import reduce
 
 from harmbound.constraints.arithmetic import Box, enclose
 from harmbound.constraints.tree import Mean, Node, Number, Operation
@@ -68,8 +67,10 @@ def _add(total: _Sum, node: Node, weight: float) -> _Sum:
 
 
 def _expression(total: _Sum) -> Node:
-    products: list[Node] = [Operation("*", (Number(weight), node)) for node, weight in total.items()]
-    return reduce(lambda left, right: Operation("+", (left, right)), products, Number(0.0))
+    expression: Node = Number(0.0)
+    for node, weight in total.items():
+        expression = Operation("+", (expression, Operation("*", (Number(weight), node))))
+    return expression
 
 
 def _join(kind: type[AllOf] | type[AnyOf], parts: Iterable[Claim]) -> Claim:

@@ -6,11 +6,10 @@ from typing import Any, ClassVar, Self, get_args
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.special import expit
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import _safe_indexing, check_array, check_random_state, column_or_1d
+from sklearn.utils import _safe_indexing, assert_all_finite, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
@@ -24,7 +23,7 @@ from harmbound.certificates.population import Population, cluster_codes
 from harmbound.certificates.rules import Constraints, Deltas, Rule, check_choice, measure_names, rules_of
 from harmbound.certificates.samples import group_rows
 from harmbound.errors import HarmboundError, InputError, NoSolutionFound
-from harmbound.training.design import Matrix, design_of
+from harmbound.training.design import Matrix, design_of, is_sparse
 from harmbound.training.inputs import as_input_error, warn_of_proxies
 from harmbound.training.ladder import Ladder, Linear, build_ladder
 from harmbound.training.safety import last_to_pass
@@ -145,7 +144,7 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
                 return validate_data(self, X, reset=reset, **_NUMERIC)
         if reset:
             validate_data(self, X, skip_check_array=True)
-        return X.tocsr() if sparse.issparse(X) else X
+        return X.tocsr() if is_sparse(X) else X
 
     def _labels(self, y: Any, rows: int, rules: list[Rule]) -> tuple[NDArray[Any], Mask]:
         if y is None:
@@ -153,6 +152,7 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         as_column(y, "y", rows)
         with as_input_error("Give one of two class labels for each row."):
             y = column_or_1d(y, warn=True)
+            assert_all_finite(y, input_name="y")
             check_classification_targets(y)
             self.classes_, codes = np.unique(y, return_inverse=True)
         if len(self.classes_) < 2:
@@ -245,7 +245,7 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             )
         chances = self._chance_positive(self.decision_function(X), self.certificate_.decisions)
         if self.certificate_.decisions == "random":
-            chances = np.random.default_rng(generator).random(len(chances)) < chances
+            chances = (np.random.default_rng(generator).random(len(chances)) < chances).astype(float)
         decided: NDArray[Any] = self.classes_[np.where(chances, self._positive, 1 - self._positive)]
         return decided
 
@@ -258,7 +258,7 @@ def _seeded(preprocessor: Any, seed: int) -> Any:
 
 
 def _rows_fingerprint(features: Matrix, task: Task) -> str:
-    cells = [features.indptr, features.indices, features.data] if sparse.issparse(features) else [features]
+    cells = [features.indptr, features.indices, features.data] if is_sparse(features) else [features]
     clusters: list[Indices] = [] if task.clusters is None else [task.clusters]
     return fingerprint([*cells, task.labels, *task.members.values(), *clusters])
 

@@ -117,5 +117,9 @@ class _Sparse(Design):
         return products
 
 
+def is_sparse(matrix: Matrix) -> bool:
+    return sparse.issparse(matrix)
+
+
 def design_of(matrix: Matrix, rows: Indices) -> Design:
-    return _Sparse(matrix, rows) if sparse.issparse(matrix) else _Dense(matrix, rows)
+    return _Sparse(matrix, rows) if is_sparse(matrix) else _Dense(matrix, rows)

@@ -11,7 +11,7 @@ from harmbound.certificates.columns import Indices, Mask
 from harmbound.certificates.groups import Groups
 from harmbound.certificates.rules import Rule
 from harmbound.errors import HarmboundError, HarmboundWarning, InputError, listing
-from harmbound.training.design import Matrix
+from harmbound.training.design import Matrix, is_sparse
 
 _ROWS_COMPARED = 1000
 _FEWEST_MEMBERS = 10
@@ -55,12 +55,14 @@ def warn_of_proxies(
     if not masks:
         return
     block = matrix[rows[:_ROWS_COMPARED]].astype(float)
-    block = sparse.csr_array(block) if sparse.issparse(block) else block - block[0]
+    block = sparse.csr_array(block) if is_sparse(block) else block - block[0]
     spread = np.sqrt(((block * block).mean(axis=0) - block.mean(axis=0) ** 2).clip(min=1e-30))
     found = []
     for name, mask in masks.items():
         correlation = (mask - mask.mean()) @ block / (len(mask) * mask.std() * spread)
-        found += [f"{names[i]!r} matches {name!r}" for i in np.flatnonzero(np.abs(correlation) > _ALIKE)]
+        found += [
+            f"{names[i]!r} matches {name!r}" for i in np.flatnonzero(np.abs(correlation) > _ALIKE).tolist()
+        ]
     if found:
         warnings.warn(
             f"a feature reproduces a sensitive column: {listing(found)}. The certificate still holds, but the "

@@ -6,7 +6,7 @@ cross-fitted once, and the search runs over their few mixing weights, on held-ou
 linear model, a step costs nothing in the number of features, and the margins are honest about new rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,7 +53,8 @@ def _effects(task: Task, rates: Rates) -> list[Floats]:
 def _orthonormal(fits: list[Fit]) -> tuple[Singles, Floats]:
     """Uncorrelated held-out scores of unit variance, then a row of ones; and the weights behind each row."""
     rows, width = len(fits[0].held_out), len(fits[0].weights)
-    scores, weights = [np.ones(rows, dtype=np.float32)], [np.eye(1, width, width - 1)[0]]
+    scores: list[Any] = [np.ones(rows, dtype=np.float32)]
+    weights = [np.eye(1, width, width - 1)[0]]
     for fit in fits:
         overlaps = np.array([float(score @ fit.held_out) / rows for score in scores])
         rest = fit.held_out - overlaps.astype(np.float32) @ scores

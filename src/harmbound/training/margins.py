@@ -67,7 +67,9 @@ class Forecast:
             log_wealth = _MIXTURE_COST - math.log(delta)
             quantile, self.floors[row] = math.sqrt(2 * log_wealth), log_wealth / 2
         else:
-            quantile = -(ndtri(delta) if exact else stdtrit(max(2.0, self.counts[columns].min() - 1), delta))
+            quantile = -float(
+                ndtri(delta) if exact else stdtrit(max(2.0, self.counts[columns].min() - 1), delta)
+            )
             self.floors[row] = 1.0 if evidence.samples[terms[0][0]].binary else 1e-6
         (self.joint if together else self.split)[row] = quantile
 

@@ -58,7 +58,7 @@ class _Problem:
     def solve(self, mix: Floats) -> Floats:
         """By sequential quadratic programming. The result is never worse than the start."""
         start, reach = self.point(mix), 3 * self.sharpness
-        found = minimize(
+        found = minimize(  # type: ignore[call-overload]
             self.cost,
             start,
             jac=self.cost_slope,

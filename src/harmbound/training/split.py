@@ -1,5 +1,6 @@
 """Candidate rows, safety rows, and the folds of the candidate rows."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -33,5 +34,5 @@ def split_rows(rows: int, clusters: Indices | None, safety_size: float, seed: in
         places = order[clusters]
         order = np.argsort(places, kind="stable")
         edges = np.searchsorted(places[order], edges)
-    folds = [slice(int(start), int(stop)) for start, stop in zip(edges[:-1], edges[1:], strict=True)]
+    folds = [slice(int(start), int(stop)) for start, stop in pairwise(edges)]
     return Split(order[: edges[-1]], np.sort(order[edges[-1] :]), folds)

@@ -14,6 +14,8 @@ from harmbound.training.features import TableFeatures
 
 
 def _frame(table: Table, names: Sequence[str], numeric: Collection[str]) -> pd.DataFrame:
+    if not len(table):
+        raise InputError(f"{table.name} has a header but no rows. Check that it is the file you meant.")
     return pd.DataFrame(
         {
             name: table.numbers(name, missing_ok=True) if name in numeric else table.text(name)
@@ -25,6 +27,8 @@ def _frame(table: Table, names: Sequence[str], numeric: Collection[str]) -> pd.D
 def training_frame(table: Table, text: Collection[str], left_out: Collection[str]) -> pd.DataFrame:
     """Every column that is not `left_out`, as numbers where it holds numbers."""
     names = [name for name in table.columns if name not in left_out]
+    if not names:
+        raise InputError(f"{table.name} has no feature columns left. Add some, or drop fewer.")
     return _frame(table, names, [name for name in names if name not in text and table.is_numeric(name)])
 
 

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+# Set this to pin PyTorch, for instance to a CPU build: make test TORCH=torch==2.13.0
+TORCH ?= torch
+
+.PHONY: demo test lint
+
+demo: .venv-demo/.installed
+	.venv-demo/bin/harmbound demo
+
+test: .venv/.installed
+	.venv/bin/pytest
+
+lint: .venv/.installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+.venv-demo/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet --editable .
+	touch $@
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install --quiet '$(TORCH)' --editable '.[lm,dev]'
+	touch $@

@@ -1,0 +1,137 @@
+"""Error rates and power of whole constraints, through `certify`."""
+
+import numpy as np
+import pytest
+from scipy import stats
+from support import eighty_percent
+
+import harmbound as hb
+from harmbound.certificates.classification import rate_measures
+from harmbound.certificates.evidence import Evidence
+from harmbound.certificates.groups import Groups
+from harmbound.certificates.samples import group_rows, samples_of
+from harmbound.certificates.verdicts import passes
+from harmbound.constraints.parser import parse
+
+
+def counts(x, n, y, m):
+    return {
+        "y_pred": np.concatenate([np.arange(n) < x, np.arange(m) < y]),
+        "sensitive_features": np.repeat(["a", "b"], [n, m]),
+    }
+
+
+def quick_pass(rule, y_pred, sensitive_features, bound="exact", decisions="hard"):
+    """The verdict without the search for its bound."""
+    constraint = parse(rule)
+    members = group_rows([constraint], Groups.of(sensitive_features), len(y_pred))
+    measures = rate_measures(["PR"], None, y_pred.astype(float), decisions)
+    return passes(constraint, Evidence(samples_of(measures, members, None), bound), 0.05)
+
+
+def chance(outcomes, p, q):
+    n, m = outcomes.shape
+    return stats.binom.pmf(np.arange(n), n - 1, p) @ outcomes @ stats.binom.pmf(np.arange(m), m - 1, q)
+
+
+@pytest.mark.parametrize("rows", [5, 40])
+@pytest.mark.parametrize("limit", [0.1, 0.5, 0.9])
+def test_a_rate_at_its_limit(rows, limit):
+    verdicts = [hb.certify(f"PR <= {limit}", y_pred=np.arange(rows) < x).verdict for x in range(rows + 1)]
+    masses = stats.binom.pmf(np.arange(rows + 1), rows, limit)
+    assert masses @ np.equal(verdicts, "pass") <= 0.05
+    assert masses @ np.equal(verdicts, "fail") <= 0.05
+
+
+@pytest.mark.parametrize(("n", "m"), [(14, 28)])
+@pytest.mark.parametrize(
+    ("rule", "partner", "value"),
+    [
+        (eighty_percent(), lambda p: 0.8 * p, lambda p, q: min(p / q, q / p)),
+        ("abs((PR | [a]) - (PR | [b])) <= 0.3", lambda p: max(0, p - 0.3), lambda p, q: abs(p - q)),
+        ("(PR | [a]) * (PR | [b]) >= 0.25", lambda p: 0.25 / p, lambda p, q: p * q),
+        ("min(PR | [a], PR | [b]) <= 0.31", lambda p: 0.31, min),
+    ],
+    ids=["ratio", "difference", "product", "alternatives"],
+)
+def test_verdicts_and_reported_bounds_by_enumeration(rule, partner, value, n, m):
+    results = [
+        [hb.certify(rule, **counts(x, n, y, m)).results[0] for y in range(m + 1)] for x in range(n + 1)
+    ]
+    verdicts = np.array([[result.verdict for result in row] for row in results])
+    bounds = np.array([[result.bound for result in row] for row in results])
+    sign = 1 if results[0][0].side == "upper" else -1
+    assert (verdicts == "pass").any()
+    assert (verdicts == "fail").any()
+    rates = np.linspace(0.31, 0.99, 18)
+    for p, q in [pair for p in rates for pair in ((p, partner(p)), (partner(p), p))]:
+        assert chance(verdicts == "pass", p, q) <= 0.05
+        assert chance(verdicts == "fail", p, q) <= 0.05
+    for p, q in [(p, q) for p in rates - 0.2 for q in rates]:
+        assert chance(sign * bounds < sign * value(p, q), p, q) <= 0.05
+
+
+def test_power_of_the_eighty_percent_rule():
+    """500 rows a group, both at 0.5. For each count in one group, the counts that pass in the other form a run."""
+    power, low, high = 0.0, 0, 200
+    for x in range(205, 296):
+        while not quick_pass(eighty_percent(), **counts(x, 500, low, 500)):
+            low += 1
+        while quick_pass(eighty_percent(), **counts(x, 500, max(high, x) + 1, 500)):
+            high = max(high, x) + 1
+        power += stats.binom.pmf(x, 500, 0.5) * np.diff(stats.binom.cdf([low - 1, high], 500, 0.5))[0]
+    print(f"power: {power:.4f}")
+    assert power >= 0.88
+
+
+def pass_rate(rule, draw, trials, **options):
+    generator = np.random.default_rng(0)
+    return np.mean([quick_pass(rule, *draw(generator), **options) for _ in range(trials)])
+
+
+def lopsided(generator):
+    """Half of the rows are in a, at 0.95; the rest are at 0.05. So (PR | [a]) - PR is 0.45."""
+    member = generator.random(400) < 0.5
+    return generator.random(400) < np.where(member, 0.95, 0.05), {"a": member}
+
+
+def probabilities(generator):
+    """The groups' mean probabilities are 0.4 and 0.5."""
+    member = generator.random(600) < 0.3
+    return generator.beta(np.where(member, 2, 3), 3), np.where(member, "a", "b")
+
+
+@pytest.mark.parametrize(("bound", "least", "most"), [("exact", 0, 0.05), ("ttest", 0.03, 0.07)])
+def test_overlapping_groups(bound, least, most):
+    assert least <= pass_rate("(PR | [a]) - PR <= 0.45", lopsided, 1000, bound=bound) <= most
+    assert pass_rate("(PR | [a]) - PR <= 0.62", lopsided, 100, bound=bound) > 0.9
+
+
+@pytest.mark.parametrize(("bound", "least", "most"), [("exact", 0, 0.05), ("ttest", 0.03, 0.07)])
+def test_randomised_decisions(bound, least, most):
+    options = {"bound": bound, "decisions": "random"}
+    assert least <= pass_rate(eighty_percent(), probabilities, 1000, **options) <= most
+    assert pass_rate("(PR | [b]) - (PR | [a]) <= 0.22", probabilities, 100, **options) > 0.9
+
+
+def test_welch_matches_scipy():
+    values, group = probabilities(np.random.default_rng(1))
+    certificate = hb.certify(
+        "(PR | [b]) - (PR | [a]) <= 0.2",
+        y_pred=values,
+        sensitive_features=group,
+        bound="ttest",
+        decisions="random",
+    )
+    test = stats.ttest_ind(values[group == "b"], values[group == "a"], equal_var=False, alternative="less")
+    assert certificate.results[0].bound == pytest.approx(test.confidence_interval(0.95).high, abs=1e-6)
+    assert certificate.approximate
+    assert "approximate" in str(certificate).splitlines()[0]
+
+
+def test_clusters_keep_copies_of_a_row_from_counting_twice():
+    generator, clusters = np.random.default_rng(0), np.repeat(np.arange(40), 25)
+    samples = [(generator.random(40) < 0.3)[clusters] for _ in range(150)]
+    assert np.mean([hb.certify("PR <= 0.3", y_pred=s).passed for s in samples]) > 0.2
+    assert np.mean([hb.certify("PR <= 0.3", y_pred=s, clusters=clusters).passed for s in samples]) <= 0.05
+    assert np.mean([hb.certify("PR <= 0.65", y_pred=s, clusters=clusters).passed for s in samples]) > 0.9

@@ -1,0 +1,142 @@
+import io
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import biased_sample, eighty_percent
+
+import harmbound as hb
+
+RULE = ["--constraint", eighty_percent(), "--sensitive", "team"]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    features, labels, groups = biased_sample(3000)
+    table = {
+        "skill": features[:, 0],
+        "hint": features[:, 1],
+        "city": np.where(features[:, 2] > 0, "Oslo", "Lima"),
+        "team": groups,
+        "hired": np.where(labels, "yes", "no"),
+    }
+    monkeypatch.chdir(tmp_path)
+    pd.DataFrame(table).to_csv("rows.csv", index=False)
+    return tmp_path
+
+
+def fit(cli, *options):
+    return cli("fit", "rows.csv", "--label", "hired", "--out", "model", *options)
+
+
+def test_liar_from_download_to_audit(cli, real_data, tmp_path, monkeypatch):
+    real_data("liar")
+    monkeypatch.chdir(tmp_path)
+    rule = ["--sensitive", "democrat", "--sensitive", "republican"]
+    rule += ["--constraint", eighty_percent("democrat", "republican")]
+    assert cli("data", "liar", "--out", "liar.csv").status == 0
+    fitted = cli("fit", "liar.csv", "--label", "truthful", "--text", "statement", *rule, "--out", "model")
+    assert (fitted.status, fitted.out[:4]) == (0, "PASS")
+    assert "158 features" in fitted.err
+    assert "'party=democrat' matches 'democrat'" in fitted.err
+    assert cli("predict", "model", "liar.csv", "--out", "decided.csv").status == 0
+    decided = pd.read_csv("decided.csv")
+    assert len(decided) == 10_198
+    assert (decided.prediction == decided.truthful).mean() > 0.6
+    assert cli("certify", "decided.csv", "--prediction", "prediction", *rule).status == 0
+
+
+@pytest.mark.usefixtures("folder")
+def test_predict_takes_raw_rows_in_any_column_order(cli, tmp_path):
+    assert fit(cli, *RULE).status == 0
+    assert list(hb.load("model").feature_names_in_) == ["skill", "hint", "city"]
+    (tmp_path / "new.csv").write_text("City;id;hint;skill\nAtlantis;007;0,5;3\n;008;;-3\nOslo;009;1;2,5\n")
+    outcome = cli("predict", "model", "new.csv")
+    decided = pd.read_csv(io.StringIO(outcome.out), dtype=str)
+    assert decided[["id", "prediction"]].to_numpy().tolist() == [
+        ["007", "yes"],
+        ["008", "no"],
+        ["009", "yes"],
+    ]
+    assert json.loads(cli("predict", "model", "new.csv", "--json").out)[1]["prediction"] == "no"
+    (tmp_path / "new.csv").write_text("city,skill\nOslo,1\n")
+    assert "no column 'hint'" in cli("predict", "model", "new.csv").err
+
+
+def test_no_solution_exits_1_and_keeps_the_old_model(cli, folder):
+    (folder / "model").write_text("old")
+    outcome = fit(cli, "--constraint", "ACC >= 0.99", "--json")
+    assert (outcome.status, json.loads(outcome.out)["verdict"]) == (1, "fail")
+    assert "No model was written" in outcome.err
+    assert (folder / "model").read_text() == "old"
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("groups", [[], ["--group", "a", "--group", "team=b"]])
+def test_presets_and_a_delta_each(cli, groups):
+    options = ["--constraint", "-ACC <= -0.6", "--preset", "equalized-odds", "--difference", "0.25", *groups]
+    outcome = fit(cli, *options, "--sensitive", "team", "--delta", "0.01", "--delta", "0.1", "--json")
+    results = json.loads(outcome.out)["results"]
+    assert outcome.status == 0
+    assert [(result["delta"], len(result["rates"])) for result in results] == [(0.01, 1), (0.1, 4)]
+
+
+@pytest.mark.usefixtures("folder")
+def test_certify_exit_statuses(cli):
+    def certify(*options):
+        return cli("certify", "rows.csv", "--prediction", "hired", *options)
+
+    assert certify("--constraint", "PR <= 0.6").status == 0
+    assert certify(*RULE).status == 1
+    assert certify("--constraint", "PR <= 0.6", "--cluster", "city").out.startswith("INCONCLUSIVE")
+    assert "--label" in certify("--constraint", "ACC >= 0.6").err
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ([], "--constraint or --preset"),
+        (["--constraint", "PR | [a] <= 0.5"], "--sensitive"),
+        (["--constraint", "PR < 0.5"], "^"),
+        ([*RULE, "--text", "ctiy"], "Did you mean 'city'"),
+        ([*RULE, "--text", "team"], "one role"),
+        ([*RULE, "--ratio", "0.8"], "go with --preset"),
+        ([*RULE, "--bound", "loose"], "exact"),
+        ([*RULE, "--delta", "5"], "0.05"),
+        ([*RULE, "--seed=-1"], "Seed"),
+        ([*RULE, "--positive", "maybe"], "does not occur"),
+        ([*RULE, "--sensitive", "city", "--preset", "disparate-impact", "--ratio", "0.8"], "--group"),
+        ([*RULE, "--drop", "skill", "--drop", "hint", "--drop", "city"], "no feature"),
+    ],
+)
+def test_mistakes_exit_2_with_a_message(cli, options, message):
+    outcome = fit(cli, *options)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+
+
+@pytest.mark.usefixtures("folder")
+def test_the_input_is_never_overwritten(cli):
+    assert "would overwrite" in cli("fit", "rows.csv", "--label", "hired", *RULE, "--out", "./rows.csv").err
+
+
+@pytest.mark.parametrize("source", ["liar", "synthetic"])
+def test_the_demo_shows_the_rule_broken_and_kept_without_a_network(
+    cli, real_data, source, tmp_path, monkeypatch
+):
+    if source == "liar":
+        real_data("liar")
+    else:
+        monkeypatch.delenv("HARMBOUND_DATA", raising=False)
+        monkeypatch.setattr("harmbound.data.sources.cache_folder", lambda: tmp_path)
+    monkeypatch.delenv("HARMBOUND_OFFLINE")
+    monkeypatch.setattr("socket.getaddrinfo", lambda *_, **__: pytest.fail("the demo used the network"))
+    report = json.loads(cli("demo", "--json").out)
+    assert report["data"] == source
+    assert report["held_out"]["unconstrained"]["ratio"] < 0.5
+    assert report["held_out"]["certified"]["ratio"] >= 0.8
+    outcome = cli("demo")
+    assert outcome.status == 0
+    assert ("synthetic" in outcome.out) == (source == "synthetic")

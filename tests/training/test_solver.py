@@ -1,0 +1,77 @@
+"""The solvers against problems whose answers are known."""
+
+import numpy as np
+import pytest
+from scipy import sparse, stats
+from scipy.optimize import approx_fprime, brentq
+from sklearn.linear_model import LogisticRegression, Ridge
+from support import biased_sample, eighty_percent
+
+import harmbound as hb
+from harmbound.certificates.classification import RATES
+from harmbound.certificates.groups import Groups
+from harmbound.certificates.rules import rules_of
+from harmbound.certificates.samples import group_rows
+from harmbound.training import crossfit
+from harmbound.training.design import design_of
+from harmbound.training.surrogate import Rates, Surrogate
+from harmbound.training.task import Task
+
+X, Y, GROUP = biased_sample(1000)
+FOLDS = [slice(0, 500), slice(500, 1000)]
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize("widest_gram", [600, 0], ids=["direct", "iterative"])
+def test_held_out_scores_match_scikit_learn(form, widest_gram, monkeypatch):
+    monkeypatch.setattr(crossfit, "_PENALTIES", np.array([40.0]))
+    monkeypatch.setattr(crossfit, "_WIDEST_GRAM", widest_gram)
+    fitter = crossfit.CrossFitter(design_of(form(X), np.arange(1000)), FOLDS)
+    scaled = (X - X.mean(axis=0)) / X.std(axis=0)
+    peers = {fitter.ridge: Ridge(40), fitter.logistic: LogisticRegression(C=1 / (40 * Y.var()), tol=1e-8)}
+    for ours, peer in peers.items():
+        expected = scaled[:500] @ peer.fit(scaled[500:], Y[500:]).coef_.ravel()
+        assert ours(Y.astype(float)).held_out[:500] == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize("bound", ["exact", "ttest"])
+@pytest.mark.parametrize("decisions", ["hard", "random"])
+def test_analytic_gradients_match_differences(bound, decisions):
+    rules = rules_of([eighty_percent(), "FNR|[a] - ACC <= 0.1"], 0.05, RATES)
+    members = group_rows([rule.constraint for rule in rules], Groups.of(GROUP), 1000)
+    task = Task(rules, bound, decisions, Y == 1, members, None)
+    basis = np.vstack([X.T[:2], np.ones(1000)]).astype(np.float32)
+    surrogate, mix = Surrogate(task, Rates(task), basis, 0.2 + 0.6 * Y, 0.4), np.array([1.0, -0.4, 0.3])
+
+    def values(point):
+        outlook = surrogate.smooth(point, 3.0)
+        return np.append(outlook.margins, 100 * np.array([outlook.accuracy, outlook.spread]))
+
+    outlook = surrogate.smooth(mix, 3.0)
+    slopes = np.vstack([outlook.margin_slopes, 100 * outlook.accuracy_slope, 100 * outlook.spread_slope])
+    assert slopes == pytest.approx(approx_fprime(mix, values, 2e-3), rel=0.02, abs=0.05)
+
+
+def test_the_best_classifier_under_a_limit_on_false_positives_is_found():
+    """Between two unit normals the best rule is a threshold (Neyman and Pearson)."""
+    generator = np.random.default_rng(0)
+    labels = generator.integers(2, size=200_000)
+    features = generator.normal(size=(200_000, 3)) + np.outer(labels, [1.0, 0, 0])
+    model = hb.SeldonianClassifier("FPR <= 0.1").fit(features, labels)
+    assert model.score(features, labels) == pytest.approx(
+        (0.9 + stats.norm.sf(stats.norm.isf(0.1) - 1)) / 2, abs=0.004
+    )
+
+
+@pytest.mark.filterwarnings("ignore:a feature reproduces")
+def test_the_best_classifier_under_parity_is_found():
+    """Each group's chance of a positive label is a sigmoid, and the best rule shifts each group's threshold."""
+    generator = np.random.default_rng(0)
+    member, skill = generator.random(200_000) < 0.5, generator.normal(size=200_000)
+    labels = generator.logistic(size=200_000) < 2 * skill + np.where(member, 1, -1)
+    cut = brentq(lambda c: stats.norm.cdf(c) - stats.norm.cdf(-c) - 0.05, 0, 1)
+    best = np.mean((skill > np.where(member, -cut, cut)) == labels)
+    features = np.column_stack([skill, member])
+    model = hb.SeldonianClassifier("abs(PR|[1] - PR|[0]) <= 0.05")
+    model.fit(features, labels, sensitive_features=member.astype(int))
+    assert model.score(features, labels) == pytest.approx(best, abs=0.004)
