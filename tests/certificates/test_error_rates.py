@@ -64,7 +64,7 @@ def test_verdicts_and_reported_bounds_by_enumeration(rule, partner, value, n, m)
     assert (verdicts == "pass").any()
     assert (verdicts == "fail").any()
     rates = np.linspace(0.31, 0.99, 18)
-    for p, q in [pair for p in rates for pair in ((p, partner(p)), (partner(p), p))]:
+    for p, q in [pair for r in rates for pair in ((r, partner(r)), (partner(r), r))]:
         assert chance(verdicts == "pass", p, q) <= 0.05
         assert chance(verdicts == "fail", p, q) <= 0.05
     for p, q in [(p, q) for p in rates - 0.2 for q in rates]:

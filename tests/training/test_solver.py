@@ -26,6 +26,7 @@ FOLDS = [slice(0, 500), slice(500, 1000)]
 def test_held_out_scores_match_scikit_learn(form, widest_gram, monkeypatch):
     monkeypatch.setattr(crossfit, "_PENALTIES", np.array([40.0]))
     monkeypatch.setattr(crossfit, "_WIDEST_GRAM", widest_gram)
+    monkeypatch.setattr(crossfit, "_MOST_REFITS", 0)
     fitter = crossfit.CrossFitter(design_of(form(X), np.arange(1000)), FOLDS)
     scaled = (X - X.mean(axis=0)) / X.std(axis=0)
     peers = {fitter.ridge: Ridge(40), fitter.logistic: LogisticRegression(C=1 / (40 * Y.var()), tol=1e-8)}
@@ -75,3 +76,16 @@ def test_the_best_classifier_under_parity_is_found():
     model = hb.SeldonianClassifier("abs(PR|[1] - PR|[0]) <= 0.05")
     model.fit(features, labels, sensitive_features=member.astype(int))
     assert model.score(features, labels) == pytest.approx(best, abs=0.004)
+
+
+@pytest.mark.parametrize("decisions", ["hard", "random"])
+@pytest.mark.parametrize(("kind", "least"), [("skewed", 0.7), ("separable", 0.99)])
+def test_features_that_least_squares_misjudges(kind, least, decisions):
+    generator = np.random.default_rng(0)
+    features = generator.normal(size=(6000, 10))
+    labels = features[:, 0] + features[:, 1] > 0
+    if kind == "skewed":
+        features = np.exp(2 * features)
+        labels = generator.logistic(size=6000) < features[:, 0] - 1
+    model = hb.SeldonianClassifier("ACC >= 0.5", decisions=decisions).fit(features, labels)
+    assert model.certificate_.training.accuracy > least

@@ -12,7 +12,8 @@ from harmbound.training.design import Design, Singles
 _WIDEST_GRAM = 600
 _PENALTIES = np.geomspace(3e4, 0.3, 21)
 _MOST_STEPS = 100
-_TOLERANCE = 1e-3
+_MOST_REFITS = 6
+_TOLERANCE = 5e-3
 
 Preconditioner = Callable[[Floats], Floats]
 
@@ -43,12 +44,14 @@ class CrossFitter:
         self.design, self.folds = design, folds
         self.penalised = np.append(np.ones(design.width - 1), 0.0)
         self.grams: list[Floats] = []
+        self.lightest = 1e-3
         if design.width <= _WIDEST_GRAM:
             parts = [design.gram(fold) for fold in folds]
             whole = np.add.reduce(parts)
             self.grams = [whole - part for part in parts]
             spectrum, self.axes = np.linalg.eigh(whole[:-1, :-1])
             self.spectrum = spectrum.clip(min=0)
+            self.lightest += 1e-6 * float(spectrum[-1])  # clear of single precision's rounding
 
     def ridge(self, target: Floats) -> Fit:
         """Least squares."""
@@ -60,14 +63,35 @@ class CrossFitter:
         return self._fit(weights, self.design.forward(weights))
 
     def logistic(self, labels: Floats) -> Fit:
-        """Logistic regression, with the penalty that suits least squares rescaled by the loss's curvature."""
+        """Logistic regression. It starts from the penalty that suits least squares, which is too heavy for
+        skewed features and well-separated classes, and lightens it while the held-out loss improves.
+        """
         singles = labels.astype(np.float32)
         rate = (labels.sum() + 0.5) / (len(labels) + 1)
         curvature = rate * (1 - rate)
         penalty = curvature * (self._penalty(singles) if self.grams else self._path(singles)[0])
         start = np.zeros((len(self.folds), self.design.width))
         start[:, -1] = np.log(rate / (1 - rate))
-        return self._fit(*self._minimise(singles, True, penalty, start, self._newton(penalty, curvature)))
+        weights, scores = self._minimise(singles, True, penalty, start, self._newton(penalty, curvature))
+        for _ in range(_MOST_REFITS):
+            lighter = max(self._lighter(penalty, curvature, weights), curvature * self.lightest)
+            if lighter > penalty / 2:
+                break
+            trial = self._minimise(singles, True, lighter, weights, self._newton(lighter, curvature))
+            if self._log_loss(trial[1], singles) >= self._log_loss(scores, singles):
+                break
+            penalty, (weights, scores) = lighter, trial
+        return self._fit(weights, scores)
+
+    def _lighter(self, penalty: float, curvature: float, weights: Floats) -> float:
+        """MacKay's evidence update: the effective number of weights over their squared length."""
+        if not self.grams:
+            return penalty / 4
+        effective = float((self.spectrum / (self.spectrum + penalty / curvature)).sum())
+        return max(effective / (float(np.square(weights[:, :-1]).sum(axis=1).mean()) + 1e-300), penalty / 30)
+
+    def _log_loss(self, scores: Singles, labels: Singles) -> float:
+        return float(np.logaddexp(0, self._held_out(scores) * (1 - 2 * labels)).mean())
 
     def _training(self, values: Singles) -> Singles:
         """Zero each fold's own rows."""
@@ -93,7 +117,7 @@ class CrossFitter:
         scores = np.where(
             freedom > 0.1 * len(target), errors.clip(min=0) / freedom.clip(min=1e-9) ** 2, np.inf
         )
-        return max(float(_PENALTIES[scores.argmin()]), 1e-6 * float(self.spectrum[-1]))
+        return max(float(_PENALTIES[scores.argmin()]), self.lightest)
 
     def _newton(self, penalty: float, curvature: float) -> Preconditioner:
         if not self.grams:
@@ -128,16 +152,16 @@ class CrossFitter:
             fitted = sigmoid(scores) if logistic else scores
             gradient = self.design.backward(self._training(fitted - target)) + ridge * weights
             bent = precondition(gradient)
-            carry = (_dots(bent, gradient - before) / size).clip(min=0)
-            before, size = gradient, _dots(bent, gradient).clip(min=1e-300)
+            carry = (_dots(bent, gradient - before) / size).clip(0, 10)
+            before, size = gradient, _dots(bent, gradient).clip(min=1e-30)
             first = size if first is None else first
-            if (size <= _TOLERANCE**2 * first + 1e-12).all():
+            if (size <= _TOLERANCE**2 * first + 1e-8).all():
                 break
             direction = carry[:, None] * direction - bent
             change = self.design.forward(direction)
             weighted = self._training(change * (fitted * (1 - fitted) + 1e-3) if logistic else change.copy())
             curve = _dots(weighted, change) + _dots(ridge * direction, direction)
-            step = (-_dots(gradient, direction) / curve.clip(min=1e-300))[:, None]
+            step = (-_dots(gradient, direction) / curve.clip(min=1e-30))[:, None]
             weights = weights + step * direction
             scores += step.astype(np.float32) * change
         return weights, scores

@@ -78,7 +78,7 @@ def build_ladder(design: Design, folds: list[slice], task: Task, safety_ratio: f
     chances += _LABEL_WEIGHT * (task.labels - chances)
     start = np.zeros(len(basis))
     start[0], start[-1] = 1.0, (label.weights[-1] + label.held_out.mean()) / spread
-    mixes = Search(Surrogate(task, rates, basis, chances, safety_ratio)).climb(start)
+    mixes = Search(Surrogate(task, rates, basis, chances, safety_ratio), spread).climb(start)
     if task.decisions == "hard":  # the scale is free, so give scores the spread of the label's log-odds
         mixes = [mix * spread / (np.linalg.norm(mix[:-1]) + 1e-9) for mix in mixes]
     return Ladder([Linear(*design.unscaled(mix @ weights)) for mix in mixes], plain)

@@ -71,11 +71,12 @@ class _Problem:
 
 
 class Search:
-    """Mixes start with the label's score and end with the intercept."""
+    """Mixes start with the label's log-odds, whose standard deviation is `odds_spread`, and end with the intercept."""
 
-    def __init__(self, surrogate: Surrogate) -> None:
+    def __init__(self, surrogate: Surrogate, odds_spread: float) -> None:
         self.surrogate = surrogate
-        self.sharpness = 2.0 * surrogate.basis.shape[1] ** 0.2  # a kernel's bandwidth shrinks at this rate
+        # The blur narrows as a kernel's bandwidth does, and is never wider than the label's own uncertainty.
+        self.sharpness = 2.0 * max(surrogate.basis.shape[1] ** 0.2, odds_spread)
 
     def _margin(self, mix: Floats) -> float:
         return float(self.surrogate.actual(mix).margins.min(initial=np.inf))
@@ -103,7 +104,7 @@ class Search:
     def climb(self, unconstrained: Floats) -> list[Floats]:
         """Warm-start each target from the last. Returns mixes from the safest to the most accurate."""
         if not self.surrogate.hard:
-            unconstrained = unconstrained * min(self.sharpness, 6 / (abs(unconstrained[-1]) + 1e-9))
+            unconstrained = unconstrained * self.sharpness / max(1.0, abs(unconstrained[-1]) / 2)
         found = [(self._margin(unconstrained), unconstrained)]
         for target in _TARGETS:
             if found[-1][0] < target:
