@@ -94,6 +94,13 @@ def test_an_unknown_group_is_underlined_with_the_choices():
     [
         ("FRP", {}, "unknown measure 'FRP'"),
         ([], {}, "no constraint"),
+        ({"PR <= 0.6": 0.001}, {}, "as lists"),
+        ("PR", {"y_pred": np.ma.array(PREDICTED, mask=~URBAN)}, "missing .* row 50"),
+        (
+            "PR | [left]",
+            {"y_pred": pd.Series(PREDICTED)[::-1], "groups": {"p": pd.Series(PARTY)}},
+            "different orders",
+        ),
         (3, {}, "a constraint is text"),
         ("ACC", {"y_true": None}, "needs the true labels"),
         ("PR", {"y_pred": PREDICTED * 0.9}, 'row 0.*no decision.*decisions="random"'),
@@ -223,3 +230,22 @@ def test_group_names_stay_text_in_a_notebook():
     certificate = hb.certify("PR | [<b>R&D</b>]", y_pred=[0, 1], sensitive_features=["<b>R&D</b>", "x"])
     assert "&lt;b&gt;R&amp;D" in certificate._repr_html_()
     assert "<b>" not in certificate._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("column", "name"), [([1.0, 2.5], "1.0"), ([1234, 5], "01234"), ([1, 0], "yes"), ([0.0, 1.0], "a_b=0.0")]
+)
+def test_groups_are_named_as_their_file_spelled_them(column, name):
+    assert (
+        hb.certify(f"PR | [{name}]", y_pred=[1, 0], sensitive_features={"A b": column}).results[0].estimate
+        == 1
+    )
+
+
+def test_a_category_that_no_row_has_is_no_class():
+    assert estimate("FNR", y_true=pd.Categorical(TRUE, [7, 1, 0])) == 0.25
+
+
+def test_a_percentage_as_a_limit_is_pointed_out():
+    with pytest.warns(hb.HarmboundWarning, match="write 5% as 0.05"):
+        estimate("FPR <= 5")

@@ -135,3 +135,40 @@ def test_clusters_keep_copies_of_a_row_from_counting_twice():
     assert np.mean([hb.certify("PR <= 0.3", y_pred=s).passed for s in samples]) > 0.2
     assert np.mean([hb.certify("PR <= 0.3", y_pred=s, clusters=clusters).passed for s in samples]) <= 0.05
     assert np.mean([hb.certify("PR <= 0.65", y_pred=s, clusters=clusters).passed for s in samples]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ["(PR | [a]) + (PR | [b]) <= 0.0067", "(PR | [a]) - 0.1 * (PR | [b]) <= 0.003"],
+    ids=["sum", "difference"],
+)
+def test_groups_that_overlap_too_rarely_to_be_seen(rule):
+    """Only the rows in both groups are positive, so each group's rate is 0.00339."""
+
+    def draw(generator):
+        both, first = generator.random(1000) < 0.0017, generator.random(1000) < 0.5
+        return both, {"a": first | both, "b": ~first | both}
+
+    assert pass_rate(rule, draw, 400) <= 0.05
+
+
+@pytest.mark.parametrize("rule", ["PR | [a] + PR | [b] <= 1.5", "FPR + FNR <= 1.5"])
+def test_groups_that_are_disjoint_by_definition_are_tested_jointly(rule):
+    certificate = hb.certify(rule, y_true=np.arange(100) % 2, **counts(20, 50, 20, 50))
+    assert certificate.results[0].method == "exact unconditional test of two rates"
+
+
+def test_a_hinge_that_sits_at_its_limit_does_not_fail():
+    verdicts = [hb.certify("max(0, PR - 0.5)", y_pred=np.arange(41) < x).verdict for x in range(42)]
+    assert stats.binom.pmf(np.arange(42), 41, 0.5) @ np.equal(verdicts, "fail") <= 0.05
+    assert (verdicts[0], verdicts[-1]) == ("pass", "fail")
+
+
+@pytest.mark.parametrize("rows", [10, 100])
+def test_the_rows_needed_give_about_an_even_chance_when_both_sides_bind(rows):
+    needed = hb.certify(eighty_percent(), **counts(rows // 2, rows, rows // 2, rows)).results[0].rows_needed
+
+    def draw(generator):
+        return generator.random(needed) < 0.5, np.resize(["a", "b"], needed)
+
+    assert 0.35 < pass_rate(eighty_percent(), draw, 200) < 0.7

@@ -64,6 +64,14 @@ def test_predict_takes_raw_rows_in_any_column_order(cli, tmp_path):
     assert "no column 'hint'" in cli("predict", "model", "new.csv").err
 
 
+def test_a_model_from_the_command_line_takes_the_same_file_from_pandas(cli, folder):
+    rows = pd.read_csv("rows.csv").assign(member=lambda frame: np.where(frame.skill > 0, "yes", "no"))
+    rows.to_csv(folder / "rows.csv", index=False)
+    assert fit(cli, *RULE).status == 0
+    decided = json.loads(cli("predict", "model", "rows.csv", "--json").out)
+    assert hb.load("model").predict(rows).tolist() == [row["prediction"] for row in decided]
+
+
 def test_no_solution_exits_1_and_keeps_the_old_model(cli, folder):
     (folder / "model").write_text("old")
     outcome = fit(cli, "--constraint", "ACC >= 0.99", "--json")
@@ -140,3 +148,16 @@ def test_the_demo_shows_the_rule_broken_and_kept_without_a_network(
     outcome = cli("demo")
     assert outcome.status == 0
     assert ("synthetic" in outcome.out) == (source == "synthetic")
+
+
+def test_a_preset_does_not_set_one_attribute_against_another(cli, tmp_path):
+    (tmp_path / "rows.csv").write_text("male,white,p\n" + "0,0,0\n0,1,1\n1,0,1\n1,1,1\n" * 500)
+    options = ["--prediction", "p", "--preset", "disparate-impact", "--ratio", "0.8", "--sensitive", "male"]
+    assert cli("certify", tmp_path / "rows.csv", *options).status == 1
+    assert (
+        "separate attributes" in cli("certify", tmp_path / "rows.csv", *options, "--sensitive", "white").err
+    )
+    assert (
+        "same group"
+        in cli("certify", tmp_path / "rows.csv", *options, "--group", "male", "--group", "male=1").err
+    )

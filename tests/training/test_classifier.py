@@ -40,6 +40,7 @@ def test_estimator_checks(estimator, check):
         lambda x: np.column_stack([x, np.zeros(len(x)), np.full(len(x), 0.1)]),
         sparse.csr_array,
         sparse.csc_matrix,
+        lambda x: sparse.csr_matrix(np.add(x, [2020, 0, 1.7e9, 0])),
         lambda x: pd.DataFrame(x, columns=list("wxyz"), index=np.arange(len(x))[::-1]),
         lambda x: pl.DataFrame(x, schema=list("wxyz")),
     ],
@@ -195,9 +196,43 @@ def test_a_feature_that_reproduces_a_group_is_named(form):
         ({"safety_size": 30}, "between 0 and 1"),
         ({"decisions": "soft"}, "'hard' or 'random'"),
         ({"preprocessor": "scale"}, "scikit-learn transformer"),
+        ({"preprocessor": [TruncatedSVD()]}, "make_pipeline"),
+        ({"labels": pd.Series(Y)[::-1], "groups": pd.Series(GROUP)}, "different orders"),
         ({"random_state": "x"}, "seed"),
     ],
 )
 def test_mistakes(options, message):
     with pytest.raises(hb.HarmboundError, match=message):
         fitted(**options)
+
+
+@pytest.mark.parametrize(("dtype", "kind"), [(object, "i"), ("Int64", "i"), ("boolean", "b")])
+def test_boxed_and_nullable_labels_keep_their_type(dtype, kind):
+    assert fitted(labels=pd.Series(Y).astype(dtype)).predict(X).dtype.kind == kind
+
+
+def test_a_preprocessor_gets_columns_by_name():
+    frame = pd.DataFrame(X, columns=list("wxyz"))
+    model = fitted(frame, preprocessor=FunctionTransformer(np.arcsinh))
+    assert (model.predict(frame.iloc[:, ::-1].assign(extra=1)) == model.predict(frame)).all()
+    with pytest.raises(hb.HarmboundError, match="missing"):
+        model.predict(frame[["w", "x"]])
+
+
+@pytest.mark.parametrize("form", [dict, pl.LazyFrame])
+def test_other_holders_of_columns(form):
+    table = form({"skill": X[:, 0], "hint": X[:, 1]})
+    assert fitted(table, preprocessor=hb.TableFeatures()).score(table, Y) > 0.65
+
+
+@pytest.mark.parametrize("cells", [np.s_[::1500, 0], np.s_[::500]])
+def test_stray_huge_values_cost_little(cells):
+    spoiled = X.copy()
+    spoiled[cells] = 99_999
+    assert fitted(spoiled).score(X, Y) > fitted().score(X, Y) - 0.02
+
+
+def test_too_few_safety_rows_are_called_that():
+    (result,) = fitted(X[:100], Y[:100], rule="ACC >= 0.65", groups=None).certificate_.results
+    assert "too few safety rows" in result.reason
+    assert "a table of" in result.reason

@@ -11,6 +11,7 @@ from support import biased_sample, eighty_percent
 
 import harmbound as hb
 from harmbound.certificates.rules import rules_of
+from harmbound.certificates.samples import Members
 from harmbound.constraints.tree import Mean
 from harmbound.training.safety import last_to_pass
 from harmbound.training.split import split_rows
@@ -72,7 +73,14 @@ def test_clustered_training_keeps_its_guarantee():
 
 def test_the_ladder_stops_at_the_first_rung_that_does_not_pass():
     everyone = np.ones(500, dtype=bool)
-    task = Task(rules_of("PR <= 0.5", 0.05, ["PR"]), "exact", "hard", everyone, {Mean("PR"): everyone}, None)
+    task = Task(
+        rules_of("PR <= 0.5", 0.05, ["PR"]),
+        "exact",
+        "hard",
+        everyone,
+        {Mean("PR"): Members(everyone, {})},
+        None,
+    )
     good, bad = ((np.arange(500) < ones).astype(float) for ones in (100, 400))
     assert last_to_pass(task, [good, good, bad, good]) == 1
     assert last_to_pass(task, [bad, good]) == 0

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
+from sklearn.feature_selection import SelectKBest
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from support import ROOT, biased_sample, eighty_percent
 
@@ -40,6 +41,7 @@ def path(tmp_path):
     [
         (X, {}),
         (X, {"decisions": "random", "bound": "ttest", "delta": [np.float64(0.1)]}),
+        (X, {"preprocessor": SelectKBest(k=3)}),
         (FRAME[["skill", "hint"]], {}),
         (FRAME, {"preprocessor": hb.TableFeatures(text="note")}),
         (FRAME, {"preprocessor": hb.TableFeatures(text="note", text_features="tfidf")}),

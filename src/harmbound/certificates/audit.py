@@ -9,14 +9,14 @@ import numpy as np
 
 from harmbound.certificates.certificate import Certificate
 from harmbound.certificates.classification import RATES, Decisions, encode, needs_positive, rate_measures
-from harmbound.certificates.columns import Floats, Indices, fingerprint
+from harmbound.certificates.columns import Floats, Indices, check_aligned, fingerprint
 from harmbound.certificates.evidence import Bound, Evidence
 from harmbound.certificates.groups import Groups
 from harmbound.certificates.measures import Measure
 from harmbound.certificates.population import Population, cluster_codes
 from harmbound.certificates.rules import Constraints, Deltas, Rule, check_choice, measure_names, rules_of
 from harmbound.certificates.samples import group_rows, samples_of
-from harmbound.certificates.verdicts import judge, judge_census
+from harmbound.certificates.verdicts import TestedRows, judge, judge_census
 from harmbound.constraints.claims import compile_claim
 from harmbound.errors import InputError
 
@@ -36,24 +36,30 @@ def _assumptions(evidence: Evidence, population: Population, clustered: bool) ->
         yield f"Each {unit} was drawn independently. Nothing is claimed for other inputs or settings."
     if clustered:
         yield f"A group's rate is the mean of its within-{unit} rates, over the {unit}s that contain it."
-    if population.sampling == "iid" and len({mean.groups for mean in evidence.samples}) > 1:
-        yield f"Groups that share no {unit} here, or all of them, do the same in the population."
     if population.sampling != "census" and evidence.bound == "ttest":
         yield "Approximate: sample means are close to normal, which small groups and rare events are not."
     yield from population.assumptions
 
 
 def issue(
-    rules: Sequence[Rule], evidence: Evidence, population: Population, rows: int, clusters: Indices | None
+    rules: Sequence[Rule],
+    evidence: Evidence,
+    population: Population,
+    rows: int,
+    clusters: Indices | None,
+    safety_size: float | None = None,
 ) -> Certificate:
-    """Judge every rule, and record what the verdicts rest on."""
+    """Judge every rule, and record what the verdicts rest on. `safety_size` is given for a safety test."""
+    tested_rows = TestedRows(rows, safety_size)
     census = population.sampling == "census"
     if clusters is not None and population.unit == "row":
         population = replace(population, unit="cluster")
     tested = (a for sample in evidence.samples.values() for a in (sample.covers, sample.lows, sample.highs))
     return Certificate(
         results=tuple(
-            judge_census(constraint, evidence) if census else judge(constraint, evidence, delta, rows)
+            judge_census(constraint, evidence)
+            if census
+            else judge(Rule(constraint, delta), evidence, tested_rows)
             for constraint, delta in rules
         ),
         population=population.description,
@@ -142,7 +148,7 @@ def certify(
     y_true
         The labels, where a measure needs them.
     sensitive_features
-        A frame, a dict of columns or one column. Rows are matched by position.
+        A frame, a dict of columns or one column. Rows are matched by position, not by index.
     delta
         One for all constraints, or one for each.
     bound
@@ -158,6 +164,7 @@ def certify(
     'pass'
     """
     check_choice("decisions", decisions, get_args(Decisions))
+    check_aligned(y_pred=y_pred, y_true=y_true, sensitive_features=sensitive_features, clusters=clusters)
     names = measure_names(rules_of(constraints, delta, RATES))
     labels, positive = encode(y_true, y_pred, decisions, pos_label, needs_positive(names, decisions))
     unseen = "These rows played no part in making or choosing the model or the constraints."

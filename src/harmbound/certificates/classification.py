@@ -35,7 +35,7 @@ def rate_measures(
         counted: Any = labels if decision is None else decision
         rows = None if label is None or labels is None else labels == label
         values = np.where(counted, positive, 1.0 - positive)
-        measures[name] = Measure(values, 0.0, 1.0, decisions == "hard", rows)
+        measures[name] = Measure(values, 0.0, 1.0, decisions == "hard", rows, label=label)
     return measures
 
 
@@ -97,7 +97,7 @@ def _probabilities(values: object) -> Floats:
 
 
 def _decisions(values: object) -> Coded:
-    predicted = coded(values, "y_pred")
+    predicted = coded(values, "y_pred").used()
     for index, level in enumerate(predicted.levels):
         if isinstance(level, float) and not level.is_integer():
             raise InputError(
@@ -116,9 +116,9 @@ def encode(
         chances = _probabilities(y_pred)
         if y_true is None:
             return None, chances
-        labels = coded(y_true, "y_true", len(chances))
+        labels = coded(y_true, "y_true", len(chances)).used()
         return labels.where(positive_flags([labels.levels], pos_label, needed)[0]), chances
     predicted = _decisions(y_pred)
-    actual = None if y_true is None else coded(y_true, "y_true", len(predicted.codes))
+    actual = None if y_true is None else coded(y_true, "y_true", len(predicted.codes)).used()
     decided, true = positive_flags([predicted.levels, actual.levels if actual else []], pos_label, needed)
     return None if actual is None else actual.where(true), predicted.where(decided).astype(float)

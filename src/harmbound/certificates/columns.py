@@ -4,6 +4,7 @@ import hashlib
 import unicodedata
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import combinations, compress
 from typing import Any
 
 import narwhals as nw
@@ -30,6 +31,11 @@ class Coded:
     def take(self, rows: Indices) -> "Coded":
         return Coded(self.codes[rows], self.levels)
 
+    def used(self) -> "Coded":
+        """Without the levels that no row has."""
+        present = np.bincount(self.codes, minlength=len(self.levels)) > 0
+        return Coded(present.cumsum()[self.codes] - 1, list(compress(self.levels, present)))
+
     def where(self, flags: Iterable[object]) -> Mask:
         """The rows whose level is flagged."""
         return np.array([bool(flag) for flag in flags], dtype=bool)[self.codes]
@@ -51,7 +57,7 @@ def as_column(values: object, what: str, rows: int | None = None) -> NDArray[Any
         raise InputError(
             f"{what} has {len(array):,} rows where {rows:,} were expected. Give one value a row."
         )
-    gaps = np.flatnonzero(pd.isna(array))
+    gaps = np.flatnonzero(pd.isna(array) | np.ravel(np.ma.getmask(values)))  # type: ignore[call-overload]
     if len(gaps):
         raise InputError(
             f"{what} is missing (NaN) in row {gaps[0]}, counting from 0; {len(gaps):,} in all. "
@@ -83,6 +89,22 @@ def named_columns(table: object, default_name: str) -> list[tuple[str, object]]:
         return [(column.name, column.to_numpy()) for column in frame.iter_columns()]
     name = getattr(table, "name", None)
     return [(default_name if name is None or name == "" else str(name), table)]
+
+
+def check_aligned(**inputs: object) -> None:
+    """Refuse pandas inputs that hold the same rows in different orders. Shuffled groups always look equal."""
+    indexes = [
+        (name, part.index)
+        for name, value in inputs.items()
+        for part in (value.values() if isinstance(value, Mapping) else [value])
+        if isinstance(part, pd.Series | pd.DataFrame)
+    ]
+    for (name, index), (other, again) in combinations(indexes, 2):
+        if len(index) == len(again) and not index.equals(again) and index.isin(again).all():
+            raise InputError(
+                f"{name} and {other} have the same index in different orders, but rows are matched by position. "
+                "Put them in one order with .loc[...]; or, if the positions are right, pass .to_numpy()."
+            )
 
 
 def folded(value: object) -> str:

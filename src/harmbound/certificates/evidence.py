@@ -115,7 +115,18 @@ class Evidence:
             return Method.WELCH if _disjoint(blocks) else Method.DELTA
         if not all(block.binary for block in blocks):
             return Method.BETTING
-        return Method.JOINT if len(blocks) == 2 and _disjoint(blocks) else Method.BINOMIAL
+        joint = len(blocks) == 2 and _disjoint(blocks) and self._stay_apart(*terms)
+        return Method.JOINT if joint else Method.BINOMIAL
+
+    def _stay_apart(self, first: tuple[Mean, float], second: tuple[Mean, float]) -> bool:
+        """Whether two groups that share no row here may be tested as disjoint.
+
+        They may if they are so by definition. They also may if the contrast sets one measure against itself: a
+        shared row that the sample missed then raises only one of the terms, just as a row of one group would.
+        In a sum it would raise both at once, which the joint test takes to be far rarer than it is.
+        """
+        opposed = first[0].measure == second[0].measure and first[1] * second[1] < 0
+        return opposed or self.samples[first[0]].excludes(self.samples[second[0]])
 
     def _upper(self, terms: Terms, method: Method, delta: float) -> float:
         blocks = self.blocks(terms)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,29 @@ from harmbound.errors import InputError, did_you_mean, listing
 
 class _Unresolved(Exception):
     """Its arguments are the problem and the remedy."""
+
+
+class Found(NamedTuple):
+    """A group is one level of one column."""
+
+    column: str
+    level: int
+    rows: Mask
+
+
+def _squeezed(name: str) -> str:
+    return folded(name).replace(" ", "").replace("_", "")
+
+
+def _same_number(level: object, written: str) -> bool:
+    try:
+        return isinstance(level, int | float) and level == float(written)
+    except ValueError:
+        return False
+
+
+def _truth(written: str) -> bool | None:
+    return truth(written.removesuffix(".0"))
 
 
 def _is_indicator(column: Coded) -> bool:
@@ -43,57 +67,71 @@ class Groups:
         return Groups({name: column.take(rows) for name, column in self.columns.items()})
 
     def mask(self, group: Group, text: str) -> Mask:
-        """The group's rows. An error underlines the group in the constraint `text`."""
+        return self.find(group, text).rows
+
+    def find(self, group: Group, text: str) -> Found:
+        """What the group stands for. An error underlines it in the constraint `text`."""
         try:
             return self._bare(group.name) if group.column is None else self._within(group.column, group.name)
         except _Unresolved as error:
             raise error_at(text, group.span, *error.args) from None
 
     def everyone(self) -> list[object]:
-        """The groups that a preset compares by default: several 0/1 columns, or one column's values."""
+        """The groups that a preset compares by default: 0/1 columns that exclude each other, or one column's values."""
         if len(self.columns) == 1:
             ((name, column),) = self.columns.items()
             return [(name, level) for level in sorted(column.levels, key=str)]
         if all(map(_is_indicator, self.columns.values())):
-            return list(self.columns)
-        raise InputError("it is not clear which groups to compare. Name each with --group.")
+            memberships = np.sum([self._indicator(name, True).rows for name in self.columns], axis=0)
+            if memberships.max(initial=0) <= 1:
+                return list(self.columns)
+        raise InputError(
+            f"{listing(self.columns)} are separate attributes, so it is not clear which groups to compare.\n"
+            "  Name the groups with --group, or write a --constraint for each attribute."
+        )
 
-    def _value(self, name: str, value: str) -> Mask | None:
+    def _value(self, name: str, value: str) -> Found | None:
         column = self.columns[name]
         found = [folded(level) == folded(value) for level in column.levels]
+        if not any(found):
+            found = [_same_number(level, value) for level in column.levels]
         if sum(found) > 1:
             spellings = listing(repr(level) for level, hit in zip(column.levels, found, strict=True) if hit)
             raise _Unresolved(f"column {name!r} spells one group in several ways", f"Unify {spellings}.")
-        return column.where(found) if any(found) else None
+        return Found(name, found.index(True), column.where(found)) if any(found) else None
 
-    def _indicator(self, name: str, wanted: bool) -> Mask:
+    def _indicator(self, name: str, wanted: bool) -> Found:
         column = self.columns[name]
-        return column.where(truth(level) == wanted for level in column.levels)
+        return Found(name, wanted, column.where(truth(level) == wanted for level in column.levels))
 
-    def _within(self, column: str, value: str) -> Mask:
-        name = next((name for name in self.columns if folded(name) == folded(column)), None)
+    def _within(self, column: str, value: str) -> Found:
+        matches = (name for key in (folded, _squeezed) for name in self.columns if key(name) == key(column))
+        name = next(matches, None)
         if name is None:
             known = f"The sensitive columns are: {listing(self.columns) or 'none'}."
             raise _Unresolved(f"unknown column {column!r}", known + did_you_mean(column, self.columns))
-        wanted = truth(value)
+        wanted = _truth(value)
         if wanted is not None and _is_indicator(self.columns[name]):
             return self._indicator(name, wanted)
-        mask = self._value(name, value)
-        if mask is None:
+        found = self._value(name, value)
+        if found is None:
             raise _Unresolved(f"unknown group {value!r}", self._choices(value, [name]))
-        return mask
+        return found
 
-    def _bare(self, value: str) -> Mask:
-        readings: dict[Group, Mask] = {}
+    def _bare(self, value: str) -> Found:
+        readings: dict[Group, Found] = {}
         for name, column in self.columns.items():
-            if folded(name) == folded(value) and _is_indicator(column):
+            if not _is_indicator(column):
+                if found := self._value(name, value):
+                    readings[Group(value, name)] = found
+            elif _squeezed(name) == _squeezed(value):
                 readings[Group("1", name)] = self._indicator(name, True)
-            elif (mask := self._value(name, value)) is not None:
-                readings[Group(value, name)] = mask
+            elif (wanted := _truth(value)) is not None:
+                readings[Group(value, name)] = self._indicator(name, wanted)
         if not readings:
             raise _Unresolved(f"unknown group {value!r}", self._choices(value, list(self.columns)))
         first, *others = readings.values()
-        if not all(np.array_equal(first, other) for other in others):
+        if not all(np.array_equal(first.rows, other.rows) for other in others):
             raise _Unresolved(f"ambiguous group {value!r}", f"Write one of: {listing(readings)}.")
         return first
 

@@ -65,7 +65,7 @@ def _constraint(result: ConstraintResult, certificate: Certificate) -> Iterator[
     census = certificate.sampling == "census"
     yield _field("value" if census else "estimate", _number(result.estimate, result.limit), "  ")
     if not census or result.bound != result.estimate:
-        need = f"must be {'at most' if result.side == 'upper' else 'at least'} {result.limit:g}"
+        need = f"must be {'at most' if result.side == 'upper' else 'at least'} {result.limit:.12g}"
         yield _field(f"{result.side} bound", f"{_number(result.bound, result.limit)} ({need})", "  ")
     if not census:
         yield _field("delta", f"{result.delta:g}", "  ")

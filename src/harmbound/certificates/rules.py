@@ -1,6 +1,6 @@
 """Constraints with their deltas, checked before any work is done."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from numbers import Real
 from typing import NamedTuple
 
@@ -23,6 +23,9 @@ def check_choice(name: str, value: object, choices: Sequence[str]) -> None:
 
 
 def _listed(value: object) -> list[object]:
+    if isinstance(value, Mapping | Set):
+        raise InputError("give constraints, and deltas, as lists in the same order, not as a dict or a set")
+    value = value.tolist() if hasattr(value, "tolist") else value
     return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
 
 

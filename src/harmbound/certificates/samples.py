@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,17 +25,28 @@ class Sample:
     estimate: float
     rows: int
     failed: int
+    levels: Mapping[str | None, object]
+
+    def excludes(self, other: "Sample") -> bool:
+        """Whether no row can be in both, by definition and not merely in these data."""
+        return any(other.levels.get(column, level) != level for column, level in self.levels.items())
 
 
-def group_rows(constraints: Iterable[Constraint], groups: Groups, rows: int) -> dict[Mean, Mask]:
-    """The rows that are in all of each mean's groups."""
-    masks = {}
+class Members(NamedTuple):
+    """The rows that are in all of a mean's groups, and the level that those groups fix for each column."""
+
+    rows: Mask
+    levels: Mapping[str | None, object]
+
+
+def group_rows(constraints: Iterable[Constraint], groups: Groups, rows: int) -> dict[Mean, Members]:
+    members = {}
     for constraint in constraints:
         for mean in constraint.means:
-            masks[mean] = np.ones(rows, dtype=bool)
-            for group in mean.groups:
-                masks[mean] &= groups.mask(group, constraint.text)
-    return masks
+            found = [groups.find(group, constraint.text) for group in mean.groups]
+            mask = np.logical_and.reduce([np.ones(rows, dtype=bool), *(one.rows for one in found)])
+            members[mean] = Members(mask, {one.column: one.level for one in found})
+    return members
 
 
 def _by_unit(values: Floats, rows: Mask, clusters: Indices | None) -> tuple[Mask, Floats]:
@@ -47,9 +59,9 @@ def _by_unit(values: Floats, rows: Mask, clusters: Indices | None) -> tuple[Mask
     return covers, np.bincount(clusters[rows], values[rows], count)[covers] / sizes[covers]
 
 
-def sample_of(measure: Measure, members: Mask, clusters: Indices | None) -> Sample:
+def sample_of(measure: Measure, members: Members, clusters: Indices | None) -> Sample:
     """A measure within a group. The estimate leaves failed calls out; bounds take the worst for them."""
-    rows = members if measure.rows is None else members & measure.rows
+    rows = members.rows if measure.rows is None else members.rows & measure.rows
     values = np.asarray(measure.values, dtype=float)
     failed = None if measure.failed is None else rows & measure.failed
     covers, answered = _by_unit(values, rows if failed is None else rows & ~failed, clusters)
@@ -66,10 +78,11 @@ def sample_of(measure: Measure, members: Mask, clusters: Indices | None) -> Samp
         estimate=float(answered.mean()) if len(answered) else math.nan,
         rows=int(np.count_nonzero(rows)),
         failed=0 if failed is None else int(np.count_nonzero(failed)),
+        levels=members.levels if measure.label is None else {**members.levels, None: measure.label},
     )
 
 
 def samples_of(
-    measures: Mapping[str, Measure], members: Mapping[Mean, Mask], clusters: Indices | None
+    measures: Mapping[str, Measure], members: Mapping[Mean, Members], clusters: Indices | None
 ) -> dict[Mean, Sample]:
     return {mean: sample_of(measures[mean.measure], mask, clusters) for mean, mask in members.items()}

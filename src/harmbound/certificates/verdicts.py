@@ -1,23 +1,39 @@
 """One constraint's verdict, with its bound and the reason for anything but a pass."""
 
 import math
+import warnings
 from collections.abc import Callable
+from typing import NamedTuple
 
 from harmbound.certificates.certificate import ConstraintResult, Rate, Verdict
 from harmbound.certificates.evidence import Evidence, Method
+from harmbound.certificates.forecast import rounded_up, rows_needed
+from harmbound.certificates.rules import Rule
 from harmbound.constraints.arithmetic import enclose, evaluate
 from harmbound.constraints.claims import Contrast, compile_claim, pieces
 from harmbound.constraints.tree import Constraint, means_in
+from harmbound.errors import HarmboundWarning
 
 _ROUNDING = 1e-12
 _CENSUS = "census (exact, with no sampling error)"
 
 
-def _obstacle(constraint: Constraint, evidence: Evidence) -> str | None:
+class TestedRows(NamedTuple):
+    """How many rows are tested and, in a safety test, what share of the table they are."""
+
+    total: int
+    safety_size: float | None
+
+    @property
+    def noun(self) -> str:
+        return "safety rows" if self.safety_size else "rows"
+
+
+def _obstacle(constraint: Constraint, evidence: Evidence, noun: str = "rows") -> str | None:
     """Why nothing can be concluded, if that is so whatever the test."""
     for mean in constraint.means:
         if not evidence.samples[mean].rows:
-            return f"There are no rows for {mean}. Add data that covers it."
+            return f"There are no {noun} for {mean}. Add data that covers it."
         if math.isnan(evidence.estimates[mean]):
             return f"Every model call failed for {mean}. Repair the calls and run again."
     if math.isnan(evaluate(constraint.quantity, evidence.estimates)):
@@ -28,7 +44,7 @@ def _obstacle(constraint: Constraint, evidence: Evidence) -> str | None:
 def _established(
     constraint: Constraint, evidence: Evidence, delta: float, limit: float | None = None
 ) -> bool:
-    return evidence.holds(compile_claim(constraint.excess(limit), evidence.ranges), delta)
+    return evidence.holds(compile_claim(constraint.excess(limit), evidence.ranges, constraint.strict), delta)
 
 
 def passes(constraint: Constraint, evidence: Evidence, delta: float) -> bool:
@@ -75,28 +91,29 @@ def _methods(constraint: Constraint, evidence: Evidence, delta: float) -> list[s
     return list(names) or ["the measures' declared ranges"]
 
 
-def _rows_needed(
-    constraint: Constraint, evidence: Evidence, room: float, width: float, rows: int
-) -> int | None:
-    """Widths shrink as 1 / sqrt(rows), or as 1 / rows while no value varies."""
-    samples = [evidence.samples[mean] for mean in constraint.means]
-    if not (0 < room <= width < math.inf) or any(sample.failed for sample in samples):
-        return None
-    varies = any(sample.lows.min() < sample.lows.max() for sample in samples)
-    needed = 1.05 * rows * min(width / room, 1e9) ** (2 if varies else 1)
-    step = 10 ** max(0, int(math.log10(needed)) - 1)
-    return int(math.ceil(needed / step) * step)
-
-
-def _doubt(constraint: Constraint, evidence: Evidence, room: float, needed: int | None) -> str:
+def _doubt(
+    constraint: Constraint, evidence: Evidence, room: float, needed: int | None, rows: TestedRows
+) -> str:
     if any(evidence.samples[mean].failed for mean in constraint.means):
         return "Each failed model call counts as its worst possible value. Repair the calls, or add data."
     if room <= 0:
         return (
             "The estimate is not inside the limit, though too near it to show that the constraint is broken."
         )
-    advice = f"About {needed:,} rows like these would give an even chance." if needed else "Add data."
-    return f"The estimate is inside the limit, but there are too few rows to be sure. {advice}"
+    advice = "Add data."
+    if needed:
+        whole = f" (a table of {rounded_up(needed / rows.safety_size):,})" if rows.safety_size else ""
+        advice = f"About {needed:,} {rows.noun} like these{whole} would give an even chance."
+    return f"The estimate is inside the limit, but there are too few {rows.noun} to be sure. {advice}"
+
+
+def _warn_if_vacuous(constraint: Constraint, evidence: Evidence) -> None:
+    if enclose(constraint.excess(), evidence.ranges)[1] < 0:
+        warnings.warn(
+            f"no model could break {constraint.text!r}. Rates are fractions: write 5% as 0.05.",
+            HarmboundWarning,
+            stacklevel=2,
+        )
 
 
 def _result(
@@ -126,11 +143,13 @@ def _result(
     )
 
 
-def judge(constraint: Constraint, evidence: Evidence, delta: float, rows: int) -> ConstraintResult:
+def judge(rule: Rule, evidence: Evidence, rows: TestedRows) -> ConstraintResult:
     """Test the constraint and, with a delta of its own, its negation."""
+    constraint, delta = rule
+    _warn_if_vacuous(constraint, evidence)
     methods = _methods(constraint, evidence, delta)
     method = "; ".join(methods)
-    if obstacle := _obstacle(constraint, evidence):
+    if obstacle := _obstacle(constraint, evidence, rows.noun):
         return _result(
             constraint,
             evidence,
@@ -152,8 +171,8 @@ def judge(constraint: Constraint, evidence: Evidence, delta: float, rows: int) -
             f"The data show that the value is {'at least' if constraint.at_most else 'at most'} {other:.4g}."
         )
         return _result(constraint, evidence, delta, verdict="fail", bound=bound, method=method, reason=reason)
-    needed = _rows_needed(constraint, evidence, room, abs(bound - constraint.limit) + room, rows)
-    reason = _doubt(constraint, evidence, room, needed)
+    needed = rows_needed(rule, evidence, rows.total) if room > 0 else None
+    reason = _doubt(constraint, evidence, room, needed, rows)
     return _result(
         constraint,
         evidence,
@@ -168,6 +187,7 @@ def judge(constraint: Constraint, evidence: Evidence, delta: float, rows: int) -
 
 def judge_census(constraint: Constraint, evidence: Evidence) -> ConstraintResult:
     """The units are the whole population, so only a failed model call leaves any doubt."""
+    _warn_if_vacuous(constraint, evidence)
     if obstacle := _obstacle(constraint, evidence):
         return _result(
             constraint, evidence, 0.0, verdict="inconclusive", bound=math.nan, method=_CENSUS, reason=obstacle

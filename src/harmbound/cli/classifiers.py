@@ -75,6 +75,8 @@ def fit(
         raise InputError(
             f"{listing(clash)} is given as --text, but is no feature. Give each column one role."
         )
+    if text_features != "default" and not texts:
+        raise InputError("--text-features needs a column of text. Name it with --text.")
     data = stated.data(rows)
     model = SeldonianClassifier(
         **stated.settings(data["sensitive_features"]),

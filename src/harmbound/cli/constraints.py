@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from cyclopts import Group, Parameter
 
 from harmbound.cli.output import show, show_json
+from harmbound.constraints import tree
 from harmbound.constraints.presets import preset
 from harmbound.errors import InputError
 
@@ -88,8 +89,17 @@ class Stated:
         if not self.sensitive:
             raise InputError("a preset compares groups. Name their column with --sensitive.")
         named = [tuple(part.strip() for part in name.split("=", 1)) for name in self.group]
-        compared = named or Groups.of(groups).everyone()
+        known = Groups.of(groups)
+        found = {known.find(group, text)[:2] for text, group in map(_group, named)}
+        if len(found) < len(named):
+            raise InputError("two --group flags name the same group. Give each group once.")
+        compared = named or known.everyone()
         return [preset(name, compared, ratio=self.ratio, difference=self.difference) for name in self.preset]
+
+
+def _group(parts: tuple[str, ...]) -> tuple[str, tree.Group]:
+    text = "=".join(parts)
+    return text, tree.Group(parts[-1], parts[0] if len(parts) > 1 else None, (0, len(text)))
 
 
 def show_certificate(certificate: "Certificate", as_json: bool) -> int:

@@ -146,9 +146,9 @@ class _Compiler:
         return Contrast(tuple(sorted(terms, key=lambda term: self.places[term[0]])), offset)
 
 
-def compile_claim(expression: Node, ranges: Box) -> Claim:
-    """The claim that `expression <= 0`, given each mean's declared range."""
-    return _Compiler(ranges).claim(_add({}, expression, 1.0), strict=False)
+def compile_claim(expression: Node, ranges: Box, strict: bool = False) -> Claim:
+    """The claim that `expression <= 0`, or `< 0` if `strict`, given each mean's declared range."""
+    return _Compiler(ranges).claim(_add({}, expression, 1.0), strict)
 
 
 def pieces(claim: Claim, delta: float) -> Iterator[tuple[Contrast | Enclosure, float]]:

@@ -55,6 +55,7 @@ _HINTS = {
     "<": "Compare with <= or >=, once.",
     ">": "Compare with <= or >=, once.",
     "=": "Compare with <= or >=. For 'about equal', write abs(a - b) <= 0.05.",
+    "[": "Put | before a group, as in PR | [a]. For the rate of the negative class, write NR.",
     "^": "Write a power as **.",
     "%": "Write a share as a fraction, such as 0.8.",
     "|": "Put | [group] straight after a measure, as in (PR | [a]). For both of two groups, write [a, b].",

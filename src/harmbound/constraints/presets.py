@@ -32,7 +32,8 @@ def _worst(function: str, parts: list[str]) -> str:
 
 
 def _entry(group: object) -> str:
-    return "=".join(quoted(str(part)) for part in (group if isinstance(group, tuple) else (group,)))
+    parts = group if isinstance(group, tuple) else (group,)
+    return "=".join(quoted(str(int(p) if isinstance(p, float) and p.is_integer() else p)) for p in parts)
 
 
 def preset(
@@ -53,12 +54,13 @@ def preset(
     >>> preset("equal_opportunity", ["a", ("party", "b")], difference=0.1)
     'abs((FNR | [a]) - (FNR | [party=b])) <= 0.1'
     """
-    measures = PRESETS.get(name.strip().lower().replace("-", "_").replace(" ", "_"))
+    measures = PRESETS.get(str(name).strip().lower().replace("-", "_").replace(" ", "_"))
     if measures is None:
         raise InputError(
-            f"unknown preset {name!r}. The presets are: {listing(PRESETS)}.{did_you_mean(name, PRESETS)}"
+            f"unknown preset {name!r}. The presets are: {listing(PRESETS)}.{did_you_mean(str(name), PRESETS)}"
         )
-    entries = list(dict.fromkeys(map(_entry, [groups] if isinstance(groups, str) else groups)))
+    listed = groups if isinstance(groups, Iterable) and not isinstance(groups, str) else [groups]
+    entries = list({entry.casefold(): entry for entry in map(_entry, listed)}.values())
     if len(entries) < 2:
         raise InputError(f"a preset compares two or more groups, but got {len(entries)}. List them all.")
     if (ratio is None) == (difference is None):

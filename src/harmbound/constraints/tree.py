@@ -52,12 +52,13 @@ Node = Mean | Number | Operation
 
 @dataclass(frozen=True)
 class Constraint:
-    """`quantity <= limit` if `at_most`, else `quantity >= limit`."""
+    """`quantity <= limit` if `at_most`, else `quantity >= limit`. Only a negation is `strict`."""
 
     text: str
     quantity: Node
     at_most: bool
     limit: float
+    strict: bool = False
 
     @cached_property
     def means(self) -> tuple[Mean, ...]:
@@ -69,7 +70,7 @@ class Constraint:
         return Operation("-", (self.quantity, edge) if self.at_most else (edge, self.quantity))
 
     def negated(self) -> "Constraint":
-        return Constraint(self.text, self.quantity, not self.at_most, self.limit)
+        return Constraint(self.text, self.quantity, not self.at_most, self.limit, not self.strict)
 
 
 def walk(node: Node) -> Iterator[tuple[Node, int]]:

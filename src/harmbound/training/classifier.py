@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self, get_args
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import _safe_indexing, assert_all_finite, check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -16,7 +16,7 @@ from sklearn.utils.validation import validate_data
 from harmbound.certificates.audit import for_decisions, issue
 from harmbound.certificates.certificate import Certificate, Training
 from harmbound.certificates.classification import RATES, Decisions, needs_positive, positive_flags
-from harmbound.certificates.columns import Floats, Indices, Mask, as_column, fingerprint
+from harmbound.certificates.columns import Floats, Indices, Mask, as_column, check_aligned, fingerprint
 from harmbound.certificates.evidence import Bound
 from harmbound.certificates.groups import Groups
 from harmbound.certificates.population import Population, cluster_codes
@@ -24,7 +24,8 @@ from harmbound.certificates.rules import Constraints, Deltas, Rule, check_choice
 from harmbound.certificates.samples import group_rows
 from harmbound.errors import HarmboundError, InputError, NoSolutionFound
 from harmbound.training.design import Matrix, design_of, is_sparse
-from harmbound.training.inputs import as_input_error, warn_of_proxies
+from harmbound.training.features import TableFeatures
+from harmbound.training.inputs import as_input_error, as_rows, seeded, warn_of_proxies
 from harmbound.training.ladder import Ladder, Linear, build_ladder
 from harmbound.training.safety import last_to_pass
 from harmbound.training.split import Split, split_rows
@@ -118,6 +119,7 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)  # a refit that fails must not leave the old certificate standing
         rules = self._rules()
+        check_aligned(X=X, y=y, sensitive_features=sensitive_features, clusters=clusters)
         X = self._validated(X, reset=True)
         rows = X.shape[0] if hasattr(X, "shape") else len(X)
         y, labels = self._labels(y, rows, rules)
@@ -136,20 +138,29 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_choice("decisions", self.decisions, get_args(Decisions))
         if not (isinstance(self.safety_size, Real) and 0 < self.safety_size < 1):
             raise InputError(f"safety_size is a share between 0 and 1, such as 0.3, not {self.safety_size!r}")
+        if not (self.preprocessor is None or hasattr(self.preprocessor, "fit_transform")):
+            raise InputError(
+                f"the preprocessor must be a scikit-learn transformer, not {self.preprocessor!r}. "
+                "Join several with make_pipeline."
+            )
         return rules_of(self.constraints, self.delta, RATES)
 
     def _validated(self, X: Any, reset: bool) -> Any:
         if self.preprocessor is None if reset else self.preprocessor_ is None:
             with as_input_error(_NUMERIC_REMEDY):
                 return validate_data(self, X, reset=reset, **_NUMERIC)
-        if reset:
-            validate_data(self, X, skip_check_array=True)
-        return X.tocsr() if is_sparse(X) else X
+        X = as_rows(X, getattr(self, "feature_names_in_", None))
+        if reset or not isinstance(self.preprocessor_, TableFeatures):
+            with as_input_error():
+                validate_data(self, X, reset=reset, skip_check_array=True)
+        return X
 
     def _labels(self, y: Any, rows: int, rules: list[Rule]) -> tuple[NDArray[Any], Mask]:
         if y is None:
             raise InputError("SeldonianClassifier requires y to be passed, but the target y is None")
-        as_column(y, "y", rows)
+        column = as_column(y, "y", rows)
+        if column.dtype == object or hasattr(getattr(y, "dtype", None), "numpy_dtype"):
+            y = np.array(column.tolist())  # so that boxed and nullable numbers stay what they are
         with as_input_error("Give one of two class labels for each row."):
             y = column_or_1d(y, warn=True)
             assert_all_finite(y, input_name="y")
@@ -166,7 +177,7 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         """Everything that is learned is learned here, from candidate rows."""
         self.preprocessor_, rows = None, split.candidate
         if self.preprocessor is not None:
-            self.preprocessor_ = _seeded(self.preprocessor, seed)
+            self.preprocessor_ = seeded(self.preprocessor, seed)
             with as_input_error(_NUMERIC_REMEDY):
                 X = check_array(
                     self.preprocessor_.fit_transform(_safe_indexing(X, rows), y[rows]), **_NUMERIC
@@ -195,7 +206,9 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         index = last_to_pass(task, outputs)
         chosen, positive = rungs[index], outputs[index]
         population = Population(assumptions=(_UNSEEN,))
-        certificate = issue(task.rules, task.evidence(positive), population, len(positive), task.clusters)
+        certificate = issue(
+            task.rules, task.evidence(positive), population, len(positive), task.clusters, self.safety_size
+        )
         majority = everything.labels[split.candidate].mean() > 0.5
         training = Training(
             candidate_rows=len(split.candidate),
@@ -250,17 +263,10 @@ class SeldonianClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return decided
 
 
-def _seeded(preprocessor: Any, seed: int) -> Any:
-    with as_input_error("The preprocessor must be a scikit-learn transformer."):
-        copy = clone(preprocessor)
-    unseeded = [k for k, v in copy.get_params().items() if k.split("__")[-1] == "random_state" and v is None]
-    return copy.set_params(**dict.fromkeys(unseeded, seed))
-
-
 def _rows_fingerprint(features: Matrix, task: Task) -> str:
     cells = [features.indptr, features.indices, features.data] if is_sparse(features) else [features]
     clusters: list[Indices] = [] if task.clusters is None else [task.clusters]
-    return fingerprint([*cells, task.labels, *task.members.values(), *clusters])
+    return fingerprint([*cells, task.labels, *task.masks, *clusters])
 
 
 def _refusal(certificate: Certificate) -> str:

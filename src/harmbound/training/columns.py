@@ -58,7 +58,7 @@ def _parse(found: list[str]) -> NDArray[np.float64]:
 
 def _number(label: str) -> float:
     try:
-        return float({"true": "1", "false": "0"}.get(label, label))
+        return float({"true": "1", "false": "0", "yes": "1", "no": "0"}.get(label, label))
     except ValueError:
         return np.nan
 

@@ -14,6 +14,8 @@ Singles = NDArray[np.float32]
 
 _CELLS_AT_ONCE = 1 << 17
 _SPARSE_BELOW = 0.3
+_PILOT_ROWS = 400
+_CLIP_SPANS = 4
 
 
 def _scales(variance: Floats, mean: Floats, filled: Floats) -> Floats:
@@ -24,6 +26,14 @@ def _scales(variance: Floats, mean: Floats, filled: Floats) -> Floats:
     """
     varies = variance > 1e-24 * mean**2 + 1e-300
     return np.sqrt(np.minimum(1.0, filled / _SPARSE_BELOW) / np.where(varies, variance, np.inf))
+
+
+def _usual_range(pilot: Matrix) -> tuple[Floats, Floats, Floats]:
+    """Each feature's median, and far-out limits that training clips to, so that a stray 99999 does no harm."""
+    ordered, tail = np.sort(pilot, axis=0).astype(float), len(pilot) // 50
+    low, high = ordered[tail], ordered[-1 - tail]
+    reach = np.where(high > low, _CLIP_SPANS * (high - low), np.inf)
+    return ordered[len(pilot) // 2], low - reach, high + reach
 
 
 class Design:
@@ -60,11 +70,12 @@ class _Dense(Design):
         super().__init__(len(rows), matrix.shape[1])
         step = max(1, _CELLS_AT_ONCE // self.width)
         pieces = [slice(start, start + step) for start in range(0, self.rows, step)]
-        origin = matrix[rows[:step]].mean(axis=0, dtype=float)
+        origin, low, high = _usual_range(matrix[rows[:_PILOT_ROWS]])
         total, squares, filled = np.zeros((3, self.width - 1))
         for piece in pieces:
             block = matrix[rows[piece]].astype(float, copy=False)
             filled += np.count_nonzero(block, axis=0)
+            block.clip(low, high, out=block)
             block -= origin
             total += block.sum(axis=0)
             squares += np.einsum("ij,ij->j", block, block)
@@ -72,7 +83,10 @@ class _Dense(Design):
         self.scale = _scales(squares / self.rows - (total / self.rows) ** 2, self.mean, filled / self.rows)
         self._cells = np.ones((self.rows, self.width), dtype=np.float32)
         for piece in pieces:
-            self._cells[piece, :-1] = (matrix[rows[piece]] - self.mean) * self.scale
+            block = matrix[rows[piece]].astype(float, copy=False)
+            block.clip(low, high, out=block)
+            block -= self.mean
+            np.multiply(block, self.scale, out=self._cells[piece, :-1], casting="same_kind")
 
     def forward(self, weights: Floats) -> Singles:
         return weights.astype(np.float32) @ self._cells.T
@@ -96,8 +110,9 @@ class _Sparse(Design):
         self.mean = np.bincount(cells.indices, cells.data, self.width - 1) / self.rows
         squares = np.bincount(cells.indices, (cells.data - self.mean[cells.indices]) ** 2, self.width - 1)
         self.scale = _scales(squares / self.rows + (1 - filled) * self.mean**2, self.mean, filled)
-        cells.data *= self.scale[cells.indices]
-        self._cells, self._centre = cells, self.mean * self.scale
+        offsets = np.where(filled == 1, self.mean, 0.0)  # a full column, such as a date, is centred in place
+        cells.data = (cells.data - offsets[cells.indices]) * self.scale[cells.indices]
+        self._cells, self._centre = cells, (self.mean - offsets) * self.scale
 
     def forward(self, weights: Floats) -> Singles:
         shift = weights[:, -1] - weights[:, :-1] @ self._centre

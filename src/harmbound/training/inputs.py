@@ -3,9 +3,13 @@
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from typing import Any
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
 from scipy import sparse
+from sklearn.base import clone
 
 from harmbound.certificates.columns import Indices, Mask
 from harmbound.certificates.groups import Groups
@@ -35,6 +39,28 @@ def as_input_error(remedy: str = "") -> Iterator[None]:
         raise kind(f"{cause}\n  {remedy}" if remedy else cause) from error
 
 
+def as_rows(table: Any, names: Sequence[str] | None) -> Any:
+    """A preprocessor's input in a form whose rows can be picked; a frame with just `names`, if it has them."""
+    if is_sparse(table):
+        return table.tocsr()
+    with as_input_error():
+        frame = nw.from_native(pd.DataFrame(table) if isinstance(table, dict) else table, pass_through=True)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    if not isinstance(frame, nw.DataFrame):
+        return table
+    if names is not None and set(names) <= set(frame.columns):
+        frame = frame.select(list(names))
+    return frame.to_native()
+
+
+def seeded(estimator: Any, seed: int | None) -> Any:
+    """An unfitted copy, with `seed` wherever it has none of its own."""
+    with as_input_error("Give a scikit-learn transformer or estimator."):
+        copy = clone(estimator)
+    unseeded = [k for k, v in copy.get_params().items() if k.split("__")[-1] == "random_state" and v is None]
+    return copy.set_params(**dict.fromkeys(unseeded, seed))
+
+
 def _sensitive_masks(rules: Sequence[Rule], groups: Groups) -> dict[str, Mask]:
     named = {
         str(group): groups.mask(group, rule.constraint.text)
@@ -56,7 +82,8 @@ def warn_of_proxies(
         return
     block = matrix[rows[:_ROWS_COMPARED]].astype(float)
     block = sparse.csr_array(block) if is_sparse(block) else block - block[0]
-    spread = np.sqrt(((block * block).mean(axis=0) - block.mean(axis=0) ** 2).clip(min=1e-30))
+    squares = (block * block).mean(axis=0)
+    spread = np.sqrt((squares - block.mean(axis=0) ** 2).clip(min=1e-12 * squares + 1e-30))
     found = []
     for name, mask in masks.items():
         correlation = (mask - mask.mean()) @ block / (len(mask) * mask.std() * spread)

@@ -43,7 +43,7 @@ class Ladder(NamedTuple):
 def _effects(task: Task, rates: Rates) -> list[Floats]:
     """What the corrections should predict: each row's effect on each rate, and the groups that it is in."""
     distinct: dict[bytes, Floats] = {}
-    for column in (*np.sign(rates.slopes), *task.members.values()):
+    for column in (*np.sign(rates.slopes), *task.masks):
         signs = column.astype(np.int8)
         if signs.min() < signs.max() and (-signs).tobytes() not in distinct:
             distinct[signs.tobytes()] = signs.astype(float)

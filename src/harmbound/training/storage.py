@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 from sklearn.base import clone
+from sklearn.feature_selection import chi2, f_classif, mutual_info_classif
 
 from harmbound.certificates.certificate import Certificate
 from harmbound.data.atomic import StrPath, replacing
@@ -26,7 +27,8 @@ FORMAT_VERSION = 1
 _MANIFEST, _SUMS = "model.json", "checksums.json"
 _WEIGHTS, _FEATURES, _PREPROCESSOR = "weights.safetensors", "features.json", "preprocessor.skops"
 _MOST_BYTES = 2 << 30
-_TRUSTED = ["numpy.dtype", *(f"{own.__module__}.{own.__name__}" for own in (TableFeatures, TextFeatures))]
+_HARMLESS = (TableFeatures, TextFeatures, chi2, f_classif, mutual_info_classif)
+_TRUSTED = ["numpy.dtype", *(f"{known.__module__}.{known.__name__}" for known in _HARMLESS)]
 
 
 def _plain(value: Any) -> Any:

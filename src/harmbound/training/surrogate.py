@@ -7,10 +7,10 @@ import numpy as np
 
 from harmbound.certificates.classification import rate_measures
 from harmbound.certificates.columns import Floats
+from harmbound.certificates.forecast import Forecast
 from harmbound.certificates.rules import measure_names
 from harmbound.training.crossfit import sigmoid
 from harmbound.training.design import Singles
-from harmbound.training.margins import Forecast
 from harmbound.training.task import Task
 
 
@@ -24,7 +24,7 @@ class Rates:
         self.base = np.zeros(len(task.members))
         for index, (mean, members) in enumerate(task.members.items()):
             measure = when_negative[mean.measure]
-            covered = members if measure.rows is None else members & measure.rows
+            covered = members.rows if measure.rows is None else members.rows & measure.rows
             weights = covered.astype(float)
             if task.clusters is not None:
                 weights /= np.bincount(task.clusters, weights).clip(min=1)[task.clusters]

@@ -9,7 +9,7 @@ from harmbound.certificates.classification import Decisions, rate_measures
 from harmbound.certificates.columns import Floats, Indices, Mask
 from harmbound.certificates.evidence import Bound, Evidence
 from harmbound.certificates.rules import Rule, measure_names
-from harmbound.certificates.samples import samples_of
+from harmbound.certificates.samples import Members, samples_of
 from harmbound.constraints.tree import Mean
 
 
@@ -21,11 +21,15 @@ class Task:
     bound: Bound
     decisions: Decisions
     labels: Mask
-    members: Mapping[Mean, Mask]
+    members: Mapping[Mean, Members]
     clusters: Indices | None
 
+    @property
+    def masks(self) -> list[Mask]:
+        return [members.rows for members in self.members.values()]
+
     def take(self, rows: Indices) -> "Task":
-        members = {mean: mask[rows] for mean, mask in self.members.items()}
+        members = {mean: Members(own.rows[rows], own.levels) for mean, own in self.members.items()}
         clusters = None if self.clusters is None else np.unique(self.clusters[rows], return_inverse=True)[1]
         return Task(self.rules, self.bound, self.decisions, self.labels[rows], members, clusters)
 

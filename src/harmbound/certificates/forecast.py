@@ -1,6 +1,6 @@
-"""How safely a model is predicted to pass the safety test, in standard deviations of that prediction.
+"""How safely a test on other rows is predicted to pass, in standard deviations of that prediction.
 
-This only steers candidate selection. However wrong it is, the guarantee stands.
+This only steers candidate selection and estimates the rows needed. However wrong it is, the guarantee stands.
 """
 
 import math
@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from harmbound.certificates.columns import Floats
 from harmbound.certificates.evidence import Evidence, Method
@@ -19,6 +19,7 @@ from harmbound.constraints.tree import means_in
 
 _MIXTURE_COST = 1.2  # the log wealth that a betting bound loses by averaging over its stakes
 _NUDGE = 1e-6
+_MOST_GROWTH = 1e9
 
 
 class Margins(NamedTuple):
@@ -71,6 +72,8 @@ class Forecast:
                 ndtri(delta) if exact else stdtrit(max(2.0, self.counts[columns].min() - 1), delta)
             )
             self.floors[row] = 1.0 if evidence.samples[terms[0][0]].binary else 1e-6
+            if exact and method is Method.BINOMIAL and quantile:  # n zeros are bounded by log(1 / delta) / n
+                self.floors[row] = min(4.0, (math.log(delta) / quantile) ** 2)
         (self.joint if together else self.split)[row] = quantile
 
     def _linearise(self, means: Floats) -> None:
@@ -104,3 +107,26 @@ class Forecast:
         rows = slice(None) if self.plain else [self._deciding(*pair, values) for pair in self.claims]
         by_variance = by_error / (2 * errors * self.counts * scale)
         return Margins(values[rows], (-self.weights / scale)[rows], by_variance[rows])
+
+
+def rounded_up(count: float) -> int:
+    """To two significant digits."""
+    step = 10 ** max(0, int(math.log10(count)) - 1)
+    return int(math.ceil(count / step) * step)
+
+
+def rows_needed(rule: Rule, evidence: Evidence, rows: int) -> int | None:
+    """How many rows with these rates would have an even chance of passing every part of the rule."""
+    samples = {mean: evidence.samples[mean] for mean in rule.constraint.means}
+    if any(sample.failed for sample in samples.values()):
+        return None
+    own = Evidence(samples, evidence.bound, evidence.identical)
+    means, variances = np.array([(sample.estimate, sample.lows.var()) for sample in samples.values()]).T
+    forecast = Forecast([rule], own, 1.0)
+    counts, few, many = forecast.counts, 1.0, _MOST_GROWTH
+    while forecast.claims and many > 1.02 * few:
+        growth = math.sqrt(few * many)
+        forecast.counts = counts * growth
+        misses = ndtr(-forecast.noise * forecast.margins(means, variances).values).sum()
+        few, many = (few, growth) if misses <= 0.5 else (growth, many)
+    return rounded_up(1.05 * rows * many) if many < _MOST_GROWTH else None
