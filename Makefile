@@ -23,5 +23,5 @@ lint: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet '$(TORCH)' --editable '.[lm,dev]'
+	.venv/bin/pip install --quiet '$(TORCH)' --editable '.[lm,cluster,dev]'
 	touch $@

@@ -1,0 +1,74 @@
+"""A JSON Lines file that grows as work is done, and survives a kill at any moment."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from harmbound.errors import SetupError
+
+
+def is_cut(line: bytes) -> bool:
+    """Whether this is a last line that a kill cut short."""
+    if line.endswith(b"\n"):
+        return False
+    try:
+        json.loads(line)
+    except ValueError:
+        return True
+    return False
+
+
+def _lock(file: IO[bytes]) -> bool:
+    """Take the file's lock, where the system has them. It ends with the process, however that ends."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+    return True
+
+
+class Appender:
+    """The one writer of a file, until it is closed. Opening drops a last line that was cut short."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        with self._writing():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = path.open("ab+", buffering=0)
+            if not _lock(self._file):
+                self.close()
+                raise SetupError(f"another process is writing {path}. Let it finish, or use another name.")
+            self._file.seek(0)
+            content = self._file.readall()
+            last = content[content.rfind(b"\n") + 1 :]
+            if is_cut(last):
+                self._file.truncate(len(content) - len(last))
+            else:
+                self._file.write(b"\n")
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise SetupError(
+                f"cannot write {self._path}: {error.strerror}. Free some space, then start the run again."
+            ) from error
+
+    def add(self, records: Iterable[object]) -> None:
+        """Write a line for each record, through to the disk."""
+        data = memoryview("".join(json.dumps(record) + "\n" for record in records).encode())
+        with self._writing():
+            while data:
+                data = data[self._file.write(data) :]
+            os.fsync(self._file.fileno())
+
+    def close(self) -> None:
+        self._file.close()

@@ -1,0 +1,33 @@
+"""From one row a fit to the curves of an experiment."""
+
+import pandas as pd
+
+from harmbound.experiments.trial import ERROR, SOLVED
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    """One row for each experiment, method and size, with means and their standard errors (`_se`).
+
+    `score` is the metric over the trials that found a solution. `solution_rate`, `useful_rate` (solved and not
+    trivial) and `failure_rate` (solved and breaking a constraint) are over all `trials` that did not crash.
+    """
+    ran, solved = results["status"] != ERROR, results["status"] == SOLVED
+    flags = results[["violated", "trivial"]].astype(float) == 1
+    values = pd.DataFrame(
+        {
+            "score": results["score"],
+            "solution_rate": solved.astype(float).where(ran),
+            "useful_rate": (solved & ~flags["trivial"]).astype(float).where(ran),
+            "failure_rate": (solved & flags["violated"]).astype(float).where(ran),
+        }
+    )
+    keys = [results[name] for name in ("experiment", "method", "size")]
+    counts = pd.DataFrame({"trials": ran, "errors": ~ran}).groupby(keys, sort=False).sum()
+    grouped = values.groupby(keys, sort=False)
+    return counts.join(grouped.mean()).join(grouped.sem().add_suffix("_se")).reset_index()
+
+
+def least_size(curve: pd.DataFrame, rate: float = 0.5) -> int | None:
+    """The first size at which one method finds a model that is not trivial this often."""
+    sizes = curve["size"][curve["useful_rate"] >= rate]
+    return int(sizes.min()) if len(sizes) else None
