@@ -10,23 +10,29 @@ from harmbound._version import __version__
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
 if TYPE_CHECKING:
-    from harmbound.certificates.audit import certify
     from harmbound.certificates.certificate import Certificate
+    from harmbound.certificates.predictors import certify
+    from harmbound.certificates.targets import CustomMeasure
     from harmbound.constraints.presets import preset
     from harmbound.data.liar import load_liar
     from harmbound.text.features import TextFeatures
     from harmbound.training.classifier import SeldonianClassifier
     from harmbound.training.features import TableFeatures
+    from harmbound.training.network import TorchModel
+    from harmbound.training.regressor import SeldonianRegressor
     from harmbound.training.storage import load, save
 
 __all__ = [
     "Certificate",
+    "CustomMeasure",
     "HarmboundError",
     "HarmboundWarning",
     "NoSolutionFound",
     "SeldonianClassifier",
+    "SeldonianRegressor",
     "TableFeatures",
     "TextFeatures",
+    "TorchModel",
     "__version__",
     "certify",
     "load",
@@ -36,11 +42,14 @@ __all__ = [
 ]
 
 _HOMES = {
+    "TorchModel": "training.network",
+    "SeldonianRegressor": "training.regressor",
+    "CustomMeasure": "certificates.targets",
     "Certificate": "certificates.certificate",
     "SeldonianClassifier": "training.classifier",
     "TableFeatures": "training.features",
     "TextFeatures": "text.features",
-    "certify": "certificates.audit",
+    "certify": "certificates.predictors",
     "load": "training.storage",
     "load_liar": "data.liar",
     "preset": "constraints.presets",

@@ -1,4 +1,4 @@
-"""From data to a certificate: `certify` for classifiers, and `certify_measures` for every other job."""
+"""From any job's measures to a certificate."""
 
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -8,24 +8,20 @@ from typing import get_args
 import numpy as np
 
 from harmbound.certificates.certificate import Certificate
-from harmbound.certificates.classification import RATES, Decisions, encode, needs_positive, rate_measures
-from harmbound.certificates.columns import Floats, Indices, check_aligned, fingerprint
+from harmbound.certificates.columns import Indices, fingerprint
 from harmbound.certificates.evidence import Bound, Evidence
 from harmbound.certificates.groups import Groups
 from harmbound.certificates.measures import Measure
 from harmbound.certificates.population import Population, cluster_codes
-from harmbound.certificates.rules import Constraints, Deltas, Rule, check_choice, measure_names, rules_of
+from harmbound.certificates.rules import Constraints, Deltas, Rule, check_choice, means_of, rules_of
 from harmbound.certificates.samples import group_rows, samples_of
 from harmbound.certificates.verdicts import TestedRows, judge, judge_census
+from harmbound.constraints.arithmetic import directions
 from harmbound.constraints.claims import compile_claim
+from harmbound.constraints.tree import error_at
 from harmbound.errors import InputError
 
-TRIVIAL_SPREAD = 0.01
 _ROWS = Population()
-_DECISIONS = {
-    "hard": "The decisions are used as they are. Scores, and other thresholds, are not certified.",
-    "random": "Each decision is drawn afresh with the model's probability. Thresholding voids the certificate.",
-}
 
 
 def _assumptions(evidence: Evidence, population: Population, clustered: bool) -> Iterator[str]:
@@ -73,16 +69,6 @@ def issue(
     )
 
 
-def for_decisions(certificate: Certificate, positive: Floats, decisions: Decisions) -> Certificate:
-    """Add to a classifier's certificate what was certified, and whether the classifier is trivial."""
-    return replace(
-        certificate,
-        decisions=decisions,
-        trivial=bool(positive.std() < TRIVIAL_SPREAD),
-        assumptions=(*certificate.assumptions, _DECISIONS[decisions]),
-    )
-
-
 def check_constraints(
     constraints: Constraints, measure_names: Collection[str], groups: object = None
 ) -> None:
@@ -92,6 +78,46 @@ def check_constraints(
         compile_claim(constraint.excess(), dict.fromkeys(constraint.means, (0.0, math.inf)))
         for group in (group for mean in constraint.means for group in mean.groups):
             known.mask(group, constraint.text)
+
+
+def check_testable(rules: Sequence[Rule], evidence: Evidence) -> None:
+    """Refuse what no amount of data could certify."""
+    for mean, (low, high) in evidence.ranges.items():
+        if evidence.bound == "exact" and not math.isfinite(high - low):
+            raise InputError(
+                f"{mean.measure} has no finite range, which exact bounds need. Declare one (for a regression, "
+                'y_range= or --label-range), or use bound="ttest" (--bound ttest).'
+            )
+    for constraint, _ in rules if any(sample.overstates for sample in evidence.samples.values()) else ():
+        # A CVaR's declared range is not one of its true value, of which we know only that it is not negative.
+        for mean, sign in directions(
+            constraint.excess(), {m: (min(0, r[0]), r[1]) for m, r in evidence.ranges.items()}
+        ):
+            if sign < 0 and evidence.samples[mean].overstates:
+                remedy = f"Give it an upper limit, as in {mean.measure} <= 2."
+                raise error_at(constraint.text, mean.span, f"{mean.measure} has upper bounds only", remedy)
+
+
+def certify_rules(
+    rules: Sequence[Rule],
+    measures: Mapping[str, Measure],
+    groups: object,
+    clusters: object,
+    bound: Bound,
+    population: Population,
+) -> Certificate:
+    check_choice("bound", bound, get_args(Bound))
+    rows = len(next(iter(measures.values())).values)
+    if not rows:
+        raise InputError("there are no rows to certify. Check that the data were read.")
+    for name in dict.fromkeys(mean.measure for mean in means_of(rules)):
+        measures[name].check(name, rows)
+    members = group_rows((rule.constraint for rule in rules), Groups.of(groups, rows), rows)
+    codes = cluster_codes(clusters, rows)
+    evidence = Evidence(samples_of(measures, members, codes), bound, population.sampling == "iid")
+    if population.sampling != "census":
+        check_testable(rules, evidence)
+    return issue(rules, evidence, population, rows, codes)
 
 
 def certify_measures(
@@ -105,76 +131,6 @@ def certify_measures(
     population: Population = _ROWS,
 ) -> Certificate:
     """Certify constraints over any measures of the same rows."""
-    check_choice("bound", bound, get_args(Bound))
-    rules = rules_of(constraints, delta, measures)
-    rows = len(next(iter(measures.values())).values)
-    if not rows:
-        raise InputError("there are no rows to certify. Check that the data were read.")
-    for name in measure_names(rules):
-        measures[name].check(name, rows)
-        bounded = math.isfinite(measures[name].high - measures[name].low)
-        if bound == "exact" and population.sampling != "census" and not bounded:
-            raise InputError(
-                f'{name} has no finite range. Clip it at a declared limit, or use bound="ttest".'
-            )
-    members = group_rows((rule.constraint for rule in rules), Groups.of(groups, rows), rows)
-    codes = cluster_codes(clusters, rows)
-    evidence = Evidence(samples_of(measures, members, codes), bound, population.sampling == "iid")
-    return issue(rules, evidence, population, rows, codes)
-
-
-def certify(
-    constraints: Constraints,
-    *,
-    y_pred: object,
-    y_true: object = None,
-    sensitive_features: object = None,
-    delta: Deltas = 0.05,
-    bound: Bound = "exact",
-    decisions: Decisions = "hard",
-    clusters: object = None,
-    pos_label: object = None,
-) -> Certificate:
-    """Test a classifier's predictions against constraints, on rows that played no part in making it.
-
-    A constraint that is false for the population passes with probability at most its `delta`.
-
-    Parameters
-    ----------
-    constraints
-        One constraint or a list, over PR, NR, FPR, FNR, TPR, TNR and ACC.
-    y_pred
-        The decisions; or, with `decisions="random"`, the probability of the positive class.
-    y_true
-        The labels, where a measure needs them.
-    sensitive_features
-        A frame, a dict of columns or one column. Rows are matched by position, not by index.
-    delta
-        One for all constraints, or one for each.
-    bound
-        "exact" holds at every sample size. "ttest" is narrower, and approximate.
-    decisions
-        "hard", or "random" if each decision is drawn with the probability in `y_pred`.
-    clusters
-        One value a row. Rows that share a value may depend on each other, and count as one unit.
-    pos_label
-        The positive class, unless it is 1, True or "yes".
-
-    >>> certify("ACC >= 0.8", y_true=[1, 0] * 50, y_pred=[1, 0] * 48 + [0, 1] * 2).verdict
-    'pass'
-    """
-    check_choice("decisions", decisions, get_args(Decisions))
-    check_aligned(y_pred=y_pred, y_true=y_true, sensitive_features=sensitive_features, clusters=clusters)
-    names = measure_names(rules_of(constraints, delta, RATES))
-    labels, positive = encode(y_true, y_pred, decisions, pos_label, needs_positive(names, decisions))
-    unseen = "These rows played no part in making or choosing the model or the constraints."
-    certificate = certify_measures(
-        constraints,
-        rate_measures(names, labels, positive, decisions),
-        groups=sensitive_features,
-        clusters=clusters,
-        delta=delta,
-        bound=bound,
-        population=Population(assumptions=(unseen,)),
+    return certify_rules(
+        rules_of(constraints, delta, measures), measures, groups, clusters, bound, population
     )
-    return for_decisions(certificate, positive, decisions)

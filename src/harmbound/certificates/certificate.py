@@ -43,14 +43,17 @@ class ConstraintResult:
 
 @dataclass(frozen=True)
 class Training:
-    """How a model was chosen. `rung` counts from 1, and the accuracies are those on the safety rows."""
+    """How a model was chosen. `rung` counts from 1, and the scores are of `metric` on the safety rows:
+    the model's, the unconstrained model's, and that of the best constant (the majority class, or the mean).
+    """
 
     candidate_rows: int
     rungs: int
     rung: int
-    accuracy: float
-    unconstrained_accuracy: float
-    majority_accuracy: float
+    metric: str
+    score: float
+    unconstrained_score: float
+    constant_score: float
     model_fingerprint: str
 
 

@@ -1,82 +1,119 @@
-"""The measures of a two-class predictor, and which class is positive."""
+"""The measures of a classifier."""
 
-from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
+from scipy.special import softmax
 
-from harmbound.certificates.columns import Coded, Floats, Mask, as_column, coded, folded, truth
+from harmbound.certificates.classes import Classes
+from harmbound.certificates.columns import Coded, Floats, Indices, as_column, coded
 from harmbound.certificates.measures import Measure
+from harmbound.certificates.targets import TRIVIAL_SPREAD, Customs, Outputs
+from harmbound.constraints.tree import Mean
 from harmbound.errors import InputError, listing
 
 Decisions = Literal["hard", "random"]
 
-# name: (the label of the rows that it covers, or None for all; the decision that it counts, or None if correct)
-RATES: dict[str, tuple[bool | None, bool | None]] = {
+# name: (whether the rows that it covers have the class, or None for all rows; whether it counts deciding for it)
+_OF_A_CLASS = {
     "PR": (None, True),
     "NR": (None, False),
     "FPR": (False, True),
     "FNR": (True, False),
     "TPR": (True, True),
     "TNR": (False, False),
-    "ACC": (None, None),
 }
+RATES = (
+    *_OF_A_CLASS,
+    "ACC",
+    "Precision",
+    "TP",
+    *(f"{name}_[k]" for name in (*_OF_A_CLASS, "Precision", "TP")),
+    "CM_[i,j]",
+)
 
 
-def rate_measures(
-    names: Iterable[str], labels: Mask | None, positive: Floats, decisions: Decisions
-) -> dict[str, Measure]:
-    """The named measures, from each row's label and its probability (0 or 1 if hard) of a positive decision."""
-    measures = {}
-    for name in names:
-        label, decision = RATES[name]
-        if labels is None and (label is not None or decision is None):
-            raise InputError(f"{name} needs the true labels. Pass y_true= (--label).")
-        counted: Any = labels if decision is None else decision
-        rows = None if label is None or labels is None else labels == label
-        values = np.where(counted, positive, 1.0 - positive)
-        measures[name] = Measure(values, 0.0, 1.0, decisions == "hard", rows, label=label)
-    return measures
+def _chance(outputs: Outputs, decision: int | Indices) -> Floats:
+    """Each row's chance of one decision, or of its own."""
+    if outputs.ndim == 1:
+        return np.asarray(outputs == decision, dtype=float)
+    return outputs[:, decision] if isinstance(decision, int) else outputs[np.arange(len(outputs)), decision]
 
 
-def _loosely(label: object) -> object:
-    """1, True and "yes" are one label; so are 0, -1, False and "no"; and so are "Spam" and "spam"."""
-    known = truth(label)
-    return folded(label) if known is None else known
+@dataclass(frozen=True)
+class ClassTargets:
+    """`codes` is None where the labels are unknown. Outputs are probabilities unless decisions are `hard`."""
+
+    classes: Classes
+    codes: Indices | None
+    hard: bool
+    customs: Customs = field(default_factory=dict)
+    metric = "accuracy"
+
+    def take(self, rows: Indices) -> "ClassTargets":
+        return replace(self, codes=self.stored[rows])
+
+    @property
+    def stored(self) -> Indices:
+        return self._labels("this")
+
+    def _labels(self, user: str) -> Indices:
+        if self.codes is None:
+            raise InputError(f"{user} needs the true labels. Pass y_true= (--label).")
+        return self.codes
+
+    def measure(self, mean: Mean, outputs: Outputs) -> Measure:
+        name, named = mean.name, [self.classes.number(written) for written in mean.index]
+        if name in self.customs:
+            return self._custom(name, outputs)
+        if name == "ACC":
+            return Measure(_chance(outputs, self._labels(name)), 0.0, 1.0, self.hard)
+        own = named[0] if named else self.classes.positive
+        values = _chance(outputs, named[1] if name == "CM" else own)
+        if name == "TP":
+            return Measure(values * (self._labels("Precision") == own), 0.0, 1.0, self.hard)
+        has, counts = (True, True) if name == "CM" else _OF_A_CLASS[name]
+        measure = Measure(values if counts else 1 - values, 0.0, 1.0, self.hard)
+        if has is None:
+            return measure
+        labels = frozenset([own] if has else set(range(len(self.classes.labels))) - {own})
+        return replace(measure, rows=(self._labels(name) == own) == has, labels=labels)
+
+    def _custom(self, name: str, outputs: Outputs) -> Measure:
+        """With random decisions, a row's value is its expectation over them."""
+        custom, labels = self.customs[name], np.array(self.classes.labels)
+        y_true = None if self.codes is None else labels[self.codes]
+        if outputs.ndim == 1:
+            return custom._measure(custom._values(name, y_true, labels[outputs]), self.hard)
+        table = np.array([custom._values(name, y_true, np.full(len(outputs), label)) for label in labels])
+        expected = np.vecdot(table.T, outputs).clip(table.min(axis=0), table.max(axis=0))
+        return custom._measure(expected, hard=False)
+
+    def outputs(self, scores: Floats) -> Outputs:
+        """`scores` are the log-odds of each later class against the first."""
+        return decided(scores) if self.hard else chances(scores)
+
+    def score(self, outputs: Outputs) -> float:
+        return float(_chance(outputs, self.stored).mean())
+
+    def constant(self, rows: int) -> Outputs:
+        return np.full(rows, np.bincount(self.stored).argmax())
+
+    def is_trivial(self, outputs: Outputs) -> bool:
+        shares = np.bincount(outputs) / len(outputs) if outputs.ndim == 1 else None
+        spreads = outputs.std(axis=0) if shares is None else np.sqrt(shares * (1 - shares))
+        return bool(spreads.max() < TRIVIAL_SPREAD)
 
 
-def _exactly(label: object) -> object:
-    return label
+def decided(scores: Floats) -> Indices:
+    if scores.shape[1] == 1:
+        return (scores[:, 0] > 0).astype(np.intp)
+    return np.where(scores.max(axis=1) > 0, scores.argmax(axis=1) + 1, 0)
 
 
-def positive_flags(columns: Sequence[Sequence[Any]], pos_label: object, needed: bool) -> list[list[bool]]:
-    """Which of each column's distinct labels is positive. Unless that is `needed`, sorting may decide."""
-    # Labels that one column tells apart stay apart, so that -1, 0 and 1 never pass for two classes.
-    merges = any(len(set(map(_loosely, labels))) < len(labels) for labels in columns)
-    key = _exactly if merges else _loosely
-    classes = {key(label): label for labels in columns for label in labels}
-    conventional = not merges and None not in map(truth, classes.values())
-    if len(classes) > 2:
-        raise InputError(
-            f"Only binary classification is supported. There are {len(classes):,} classes here: "
-            f"{listing(map(repr, classes.values()))}. Labels and predictions must use the same two."
-        )
-    if pos_label is None:
-        if needed and not conventional:
-            raise InputError(
-                f"which label is positive: {listing(classes.values())}? Pass pos_label= (--positive)."
-            )
-        pos_label = True if conventional else max(classes.values(), key=str)
-    elif key(pos_label) not in classes and not (conventional and truth(pos_label) is not None):
-        raise InputError(
-            f"the positive label {pos_label!r} does not occur. The labels are: {listing(classes.values())}."
-        )
-    return [[key(label) == key(pos_label) for label in labels] for labels in columns]
-
-
-def needs_positive(names: Iterable[str], decisions: Decisions) -> bool:
-    """Only the accuracy of hard decisions is the same whichever class is positive."""
-    return decisions == "random" or any(name != "ACC" for name in names)
+def chances(scores: Floats) -> Floats:
+    return np.asarray(softmax(np.vstack([np.zeros(len(scores)), scores.T]), axis=0).T)
 
 
 def _probabilities(values: object) -> Floats:
@@ -91,7 +128,7 @@ def _probabilities(values: object) -> Floats:
     if len(outside):
         raise InputError(
             f"the prediction in row {outside[0]}, counting from 0, is {numbers[outside[0]]:g}. "
-            "With random decisions, give the probability of the positive class, from 0 to 1."
+            "With random decisions, give probabilities, from 0 to 1."
         )
     return numbers
 
@@ -108,17 +145,50 @@ def _decisions(values: object) -> Coded:
     return predicted
 
 
-def encode(
-    y_true: object, y_pred: object, decisions: Decisions, pos_label: object, needed: bool
-) -> tuple[Mask | None, Floats]:
-    """Labels as True for positive, and predictions as the probability of a positive decision."""
-    if decisions == "random":
-        chances = _probabilities(y_pred)
-        if y_true is None:
-            return None, chances
-        labels = coded(y_true, "y_true", len(chances)).used()
-        return labels.where(positive_flags([labels.levels], pos_label, needed)[0]), chances
+def _read_hard(actual: list[Any], y_pred: object, pos_label: object) -> tuple[Classes, Outputs]:
     predicted = _decisions(y_pred)
-    actual = None if y_true is None else coded(y_true, "y_true", len(predicted.codes)).used()
-    decided, true = positive_flags([predicted.levels, actual.levels if actual else []], pos_label, needed)
-    return None if actual is None else actual.where(true), predicted.where(decided).astype(float)
+    classes = Classes.of([actual, predicted.levels], pos_label)
+    if actual and len(classes.labels) == len(actual) + len(predicted.levels) > 2:
+        raise InputError(
+            f"no prediction ({listing(predicted.levels)}) is one of the labels ({listing(actual)}). "
+            "Spell the classes the same way in both."
+        )
+    return classes, classes.codes(predicted)
+
+
+def _read_positive(actual: list[Any], y_pred: object, pos_label: object) -> tuple[Classes, Outputs]:
+    positive = _probabilities(y_pred)
+    classes = Classes.of([actual], pos_label) if actual else Classes.of([[0, 1]])
+    if len(classes.labels) != 2:
+        raise InputError(
+            f"one probability a row suits two classes, not {len(classes.labels)}. Give a column for each."
+        )
+    return classes, np.column_stack([1 - positive, positive][:: 1 if classes.positive else -1])
+
+
+def _read_columns(actual: list[Any], y_pred: Any, pos_label: object) -> tuple[Classes, Outputs]:
+    """A frame names its classes. An array's are the sorted labels, as in scikit-learn, or else 0, 1, 2, ..."""
+    table = np.column_stack([_probabilities(column) for column in np.asarray(y_pred).T])
+    names = list(getattr(y_pred, "columns", sorted(actual) or range(table.shape[1])))
+    classes = Classes.of([names, actual], pos_label)
+    if not len(classes.labels) == len(names) == table.shape[1]:
+        raise InputError(
+            f"there are {table.shape[1]} columns of probabilities for the classes {listing(classes.labels)}. "
+            "Give a frame with a column named after each class."
+        )
+    if len(wrong := np.flatnonzero(np.abs(table.sum(axis=1) - 1) > 1e-4)):
+        raise InputError(f"the probabilities in row {wrong[0]}, counting from 0, do not add up to 1")
+    return classes, table
+
+
+def read_predictions(
+    y_true: object, y_pred: Any, hard: bool, pos_label: object, customs: Customs
+) -> tuple[ClassTargets, Outputs]:
+    """A user's labels and predictions, by class number."""
+    actual = None if y_true is None else coded(y_true, "y_true").used()
+    several = not hard and np.ndim(y_pred) == 2 and np.shape(y_pred)[1] > 1
+    read = _read_hard if hard else _read_columns if several else _read_positive
+    classes, outputs = read(actual.levels if actual else [], y_pred, pos_label)
+    if actual and len(actual.codes) != len(outputs):
+        raise InputError(f"y_true has {len(actual.codes):,} rows where {len(outputs):,} were expected")
+    return ClassTargets(classes, classes.codes(actual) if actual else None, hard, customs), outputs

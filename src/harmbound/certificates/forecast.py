@@ -11,8 +11,9 @@ import numpy as np
 from scipy.special import ndtr, ndtri, stdtrit
 
 from harmbound.certificates.columns import Floats
-from harmbound.certificates.evidence import Evidence, Method
+from harmbound.certificates.evidence import Evidence, Method, Terms
 from harmbound.certificates.rules import Rule
+from harmbound.certificates.samples import Sample
 from harmbound.constraints.arithmetic import evaluate
 from harmbound.constraints.claims import AllOf, Claim, Contrast, Enclosure, compile_claim, pieces, share
 from harmbound.constraints.tree import means_in
@@ -30,6 +31,22 @@ class Margins(NamedTuple):
     by_variance: Floats
 
 
+def _scale(sample: Sample) -> float:
+    """The size of a sample's values: its range or, without one, their spread."""
+    width = sample.range[1] - sample.range[0]
+    return width if math.isfinite(width) else float(np.ptp(sample.lows)) or 1.0
+
+
+def _pairing(terms: Terms, evidence: Evidence) -> float:
+    """How much narrower a contrast is for terms that are added up unit by unit, as those of a precision are."""
+    blocks = evidence.blocks(terms)
+    if len(blocks) == len(terms):
+        return 1.0
+    paired = sum(scale**2 * block.variance / block.count for block, scale in blocks)
+    apart = sum(w**2 * evidence.samples[m].lows.var() / len(evidence.samples[m].lows) for m, w in terms)
+    return max(0.05, math.sqrt(paired / apart)) if apart else 1.0
+
+
 class Forecast:
     """Predicts the tests on the safety units, `safety_ratio` times as many as those behind `evidence`."""
 
@@ -45,7 +62,8 @@ class Forecast:
         tested = dict.fromkeys(piece for pair in self.claims for piece in pieces(*pair))
         self.index = {piece: row for row, piece in enumerate(tested)}
         self.weights, self.offsets = np.zeros((len(tested), len(self.means))), np.zeros(len(tested))
-        self.joint, self.split, self.floors = np.zeros((3, len(tested)))
+        self.joint, self.split, self.floors, self.pairing = np.zeros((4, len(tested)))
+        self.scales = np.array([_scale(sample) for sample in evidence.samples.values()])
         self.curved = [(row, p.expression) for (p, _), row in self.index.items() if isinstance(p, Enclosure)]
         for (piece, delta), row in self.index.items():
             self._plan(row, piece, delta, evidence)
@@ -59,9 +77,11 @@ class Forecast:
             terms = tuple((mean, 1.0) for mean in means_in(piece.expression))
         columns = [self.means.index(mean) for mean, _ in terms]
         self.weights[row, columns] = [weight for _, weight in terms]
+        self.pairing[row] = _pairing(terms, evidence) if isinstance(piece, Contrast) else 1.0
         method = evidence.method(terms)
         exact = evidence.bound == "exact"
         together = isinstance(piece, Contrast) and (not exact or method is Method.JOINT)
+        together |= isinstance(piece, Contrast) and len(evidence.blocks(terms)) == 1
         if not together:
             delta /= len(evidence.blocks(terms))
         if exact and method is Method.BETTING:
@@ -78,11 +98,17 @@ class Forecast:
 
     def _linearise(self, means: Floats) -> None:
         point = dict(zip(self.means, means, strict=True))
+        nudges = _NUDGE * self.scales
         for row, expression in self.curved:
             value = evaluate(expression, point)
-            nudged = np.array([evaluate(expression, {**point, m: point[m] + _NUDGE}) for m in self.means])
+            nudged = np.array(
+                [
+                    evaluate(expression, {**point, m: point[m] + h})
+                    for m, h in zip(self.means, nudges, strict=True)
+                ]
+            )
             defined = math.isfinite(value) and np.isfinite(nudged).all()
-            self.weights[row] = (nudged - value) / _NUDGE if defined else 1.0
+            self.weights[row] = (nudged - value) / nudges if defined else 1.0
             self.offsets[row] = value - self.weights[row] @ means if defined else 1.0
 
     def _deciding(self, claim: Claim, delta: float, values: Floats) -> int:
@@ -96,10 +122,12 @@ class Forecast:
         """From each mean and the variance of its units' values."""
         if self.curved:
             self._linearise(means)
-        errors = np.sqrt((variances.clip(min=0) + self.floors[:, None] / self.counts) / self.counts)
-        sizes = np.abs(self.weights)
+        errors = np.sqrt(
+            (variances.clip(min=0) + np.outer(self.floors, self.scales**2 / self.counts)) / self.counts
+        )
+        sizes = np.abs(self.weights) * self.pairing[:, None]
         parts = sizes * errors
-        error = np.sqrt(np.vecdot(parts, parts)) + 1e-12
+        error = np.sqrt(np.vecdot(parts, parts)) + 1e-100
         room = -(self.offsets + self.weights @ means) - self.split * parts.sum(axis=1)
         values = (room / error - self.joint) / self.noise
         by_error = -(self.split[:, None] * sizes + (room / error**2)[:, None] * parts * sizes)

@@ -12,8 +12,9 @@ from harmbound.errors import InputError
 class Measure:
     """`low`, `high` and `binary` are declared, never read from the values.
 
-    `rows` marks the rows that the measure covers, if not all; `label` is the true label of all of them, if
-    that is what selects them. `failed` marks failed model calls, whose values
+    `rows` marks the rows that the measure covers, if not all; `labels` are their classes, if
+    those are what select them. A measure that `overstates` has a mean at or above what it stands for.
+    `failed` marks failed model calls, whose values
     are ignored: each stands for the whole range.
     """
 
@@ -23,7 +24,8 @@ class Measure:
     binary: bool = False
     rows: Mask | None = None
     failed: Mask | None = None
-    label: object = None
+    labels: frozenset[int] | None = None
+    overstates: bool = False
 
     def check(self, name: str, rows: int) -> None:
         """Refuse values that break the declaration, since every exact bound rests on it."""

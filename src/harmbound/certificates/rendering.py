@@ -75,13 +75,15 @@ def _constraint(result: ConstraintResult, certificate: Certificate) -> Iterator[
 
 
 def _training(training: Training, passed: bool) -> Iterator[str]:
+    classifies = training.metric == "accuracy"
+    constant, digits = ("majority class", ".3f") if classifies else ("mean label", ".4g")
     yield _field(
-        "Accuracy",
-        f"{training.accuracy:.3f} on the safety rows (unconstrained model {training.unconstrained_accuracy:.3f}, "
-        f"majority class {training.majority_accuracy:.3f})",
+        "Accuracy" if classifies else "Squared error",
+        f"{training.score:{digits}} on the safety rows (unconstrained model {training.unconstrained_score:{digits}}, "
+        f"{constant} {training.constant_score:{digits}})",
     )
-    if passed and training.accuracy <= training.majority_accuracy:
-        yield _field("CAUTION", "Always answering with the majority class is at least as accurate.")
+    if passed and (training.score - training.constant_score) * (1 if classifies else -1) <= 0:
+        yield _field("CAUTION", f"Always answering with the {constant} does at least as well.")
     ladder = f"rung {training.rung} of {training.rungs}, built on {training.candidate_rows:,} other rows. "
     if passed:
         yield _field("Model", ladder + "Its figures are descriptive; the guarantee is the verdict.")

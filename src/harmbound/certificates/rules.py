@@ -1,12 +1,13 @@
 """Constraints with their deltas, checked before any work is done."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple
 
 from harmbound.constraints.parser import parse
-from harmbound.constraints.tree import Constraint, error_at
-from harmbound.errors import InputError, did_you_mean, listing
+from harmbound.constraints.tree import Constraint, Mean, Node, Operation, error_at, replace_means
+from harmbound.errors import InputError, did_you_mean
 
 Constraints = str | Sequence[str]
 Deltas = float | Sequence[float]
@@ -33,11 +34,19 @@ def _parsed(text: object, measures: Collection[str]) -> Constraint:
     if not isinstance(text, str):
         raise InputError(f"a constraint is text, such as 'ACC >= 0.8', not {text!r}")
     constraint = parse(text)
+    known = {(name.partition("_[")[0], name.count("[") + name.count(",")) for name in measures}
     for mean in constraint.means:
-        if mean.measure not in measures:
-            remedy = f"The measures here are: {listing(measures)}.{did_you_mean(mean.measure, measures)}"
+        if (mean.name, len(mean.index)) not in known:
+            remedy = f"The measures here are: {', '.join(measures)}.{did_you_mean(mean.measure, measures)}"
             raise error_at(constraint.text, mean.span, f"unknown measure {mean.measure!r}", remedy)
-    return constraint
+    return replace(constraint, quantity=replace_means(constraint.quantity, _as_means))
+
+
+def _as_means(mean: Mean) -> Node:
+    """Precision is no mean, but a ratio of two."""
+    if mean.name != "Precision":
+        return mean
+    return Operation("/", (replace(mean, name="TP"), replace(mean, name="PR")))
 
 
 def _checked(delta: object) -> float:
@@ -61,5 +70,5 @@ def rules_of(constraints: Constraints, delta: Deltas, measures: Collection[str])
     return [Rule(_parsed(text, measures), _checked(deltas[i % len(deltas)])) for i, text in enumerate(texts)]
 
 
-def measure_names(rules: Iterable[Rule]) -> list[str]:
-    return list(dict.fromkeys(mean.measure for rule in rules for mean in rule.constraint.means))
+def means_of(rules: Iterable[Rule]) -> list[Mean]:
+    return list(dict.fromkeys(mean for rule in rules for mean in rule.constraint.means))

@@ -25,10 +25,14 @@ class Sample:
     estimate: float
     rows: int
     failed: int
-    levels: Mapping[str | None, object]
+    levels: Mapping[str, int]
+    labels: frozenset[int] | None
+    overstates: bool
 
     def excludes(self, other: "Sample") -> bool:
         """Whether no row can be in both, by definition and not merely in these data."""
+        if self.labels and other.labels and not self.labels & other.labels:
+            return True
         return any(other.levels.get(column, level) != level for column, level in self.levels.items())
 
 
@@ -36,7 +40,7 @@ class Members(NamedTuple):
     """The rows that are in all of a mean's groups, and the level that those groups fix for each column."""
 
     rows: Mask
-    levels: Mapping[str | None, object]
+    levels: Mapping[str, int]
 
 
 def group_rows(constraints: Iterable[Constraint], groups: Groups, rows: int) -> dict[Mean, Members]:
@@ -78,7 +82,9 @@ def sample_of(measure: Measure, members: Members, clusters: Indices | None) -> S
         estimate=float(answered.mean()) if len(answered) else math.nan,
         rows=int(np.count_nonzero(rows)),
         failed=0 if failed is None else int(np.count_nonzero(failed)),
-        levels=members.levels if measure.label is None else {**members.levels, None: measure.label},
+        levels=members.levels,
+        labels=measure.labels,
+        overstates=measure.overstates,
     )
 
 

@@ -96,6 +96,10 @@ def _doubt(
 ) -> str:
     if any(evidence.samples[mean].failed for mean in constraint.means):
         return "Each failed model call counts as its worst possible value. Repair the calls, or add data."
+    if room <= 0 and any(evidence.samples[mean].overstates for mean in constraint.means):
+        return (
+            "The estimate is beyond the limit. It is an upper bound, so it cannot show the constraint broken."
+        )
     if room <= 0:
         return (
             "The estimate is not inside the limit, though too near it to show that the constraint is broken."
@@ -165,7 +169,8 @@ def judge(rule: Rule, evidence: Evidence, rows: TestedRows) -> ConstraintResult:
     if passed:
         return _result(constraint, evidence, delta, verdict="pass", bound=bound, method=method, reason=None)
     room = -evaluate(constraint.excess(), evidence.estimates)
-    if room < 0 and _established(constraint.negated(), evidence, delta):
+    overstated = any(evidence.samples[mean].overstates for mean in constraint.means)
+    if room < 0 and not overstated and _established(constraint.negated(), evidence, delta):
         other = _bound(constraint.negated(), evidence, delta, True, tolerance)
         reason = (
             f"The data show that the value is {'at least' if constraint.at_most else 'at most'} {other:.4g}."

@@ -1,4 +1,4 @@
-"""The flags that state constraints on a classifier, and the printing of their certificate."""
+"""The flags that state constraints on a predictor, and the printing of their certificate."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -48,6 +48,8 @@ class Stated:
         hard for fixed decisions, or random if each is drawn with the model's probability.
     positive
         The positive label, unless it is 1, true or yes.
+    label_range
+        The least and greatest possible label of a regression, which exact bounds need.
     """
 
     constraint: Annotated[Names, Parameter(allow_leading_hyphen=True)] = ()
@@ -61,6 +63,7 @@ class Stated:
     bound: Literal["exact", "ttest"] = "exact"
     decisions: Literal["hard", "random"] = "hard"
     positive: str | None = None
+    label_range: Annotated[tuple[float, float] | None, Parameter(negative="")] = None
 
     def data(self, table: "Table") -> dict[str, Any]:
         """The `sensitive_features` and `clusters` arguments."""
@@ -69,13 +72,30 @@ class Stated:
 
     def settings(self, groups: object) -> dict[str, Any]:
         """The arguments that `certify` and the estimator share."""
-        return {
+        shared = {
             "constraints": [*self.constraint, *self._presets(groups)],
             "delta": list(self.delta),
             "bound": self.bound,
-            "decisions": self.decisions,
-            "pos_label": self.positive,
         }
+        if not self.is_regression:
+            if self.label_range:
+                raise InputError(
+                    "--label-range is for a regression, but these constraints are a classifier's"
+                )
+            return {**shared, "decisions": self.decisions, "pos_label": self.positive}
+        if self.preset or self.positive or self.decisions == "random":
+            raise InputError(
+                "--preset, --positive and --decisions are for classifiers, and this is a regression"
+            )
+        return {**shared, "y_range": self.label_range}
+
+    @property
+    def is_regression(self) -> bool:
+        """The measures tell."""
+        from harmbound.certificates.predictors import MEASURES, is_regression
+        from harmbound.certificates.rules import rules_of
+
+        return bool(self.constraint and is_regression(rules_of(self.constraint, 0.05, MEASURES)))
 
     def _presets(self, groups: object) -> list[str]:
         from harmbound.certificates.groups import Groups

@@ -22,7 +22,7 @@ _SOURCES = {
 
 
 def _outcome(model: Any, rows: "pd.DataFrame") -> dict[str, float]:
-    from harmbound.certificates.audit import certify
+    from harmbound.certificates.predictors import certify
 
     decisions = model.predict(rows[_FEATURES])
     (result,) = certify(_RULE, y_pred=decisions, sensitive_features=rows[_PARTIES]).results

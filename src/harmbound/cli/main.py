@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from harmbound._version import __version__
-from harmbound.cli import classifiers, data, demo, experiment
+from harmbound.cli import data, demo, experiment, predictors
 from harmbound.cli.output import tell
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
@@ -20,9 +20,9 @@ app = App(
     help_format="plaintext",
 )
 app.command(demo.demo, sort_key=0)
-app.command(classifiers.fit, sort_key=1)
-app.command(classifiers.predict, sort_key=2)
-app.command(classifiers.certify, sort_key=3)
+app.command(predictors.fit, sort_key=1)
+app.command(predictors.predict, sort_key=2)
+app.command(predictors.certify, sort_key=3)
 app.command(experiment.app)
 app.command(data.app)
 

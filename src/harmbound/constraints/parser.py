@@ -31,9 +31,10 @@ start: sum [COMPARISON sum]
 ?signed: power | MINUS signed -> negative | PLUS signed -> positive
 ?power: atom | atom POWER signed -> binary
 ?atom: NUMBER -> number
-     | NAME ("|" "[" group ("," group)* "]")? -> mean
+     | NAME [index] ("|" "[" group ("," group)* "]")? -> mean
      | NAME "(" sum ("," sum)* ")" -> call
      | "(" sum ")"
+index: "[" (WORDS | QUOTED) ("," (WORDS | QUOTED))* "]"
 group: (WORDS | QUOTED) ["=" (WORDS | QUOTED)]
 
 COMPARISON: "<=" | ">=" | "≤" | "≥"
@@ -55,7 +56,7 @@ _HINTS = {
     "<": "Compare with <= or >=, once.",
     ">": "Compare with <= or >=, once.",
     "=": "Compare with <= or >=. For 'about equal', write abs(a - b) <= 0.05.",
-    "[": "Put | before a group, as in PR | [a]. For the rate of the negative class, write NR.",
+    "[": "Put | before a group, as in PR | [a].",
     "^": "Write a power as **.",
     "%": "Write a share as a fraction, such as 0.8.",
     "|": "Put | [group] straight after a measure, as in (PR | [a]). For both of two groups, write [a, b].",
@@ -98,8 +99,16 @@ class _Build(Transformer[Token, object]):
     def number(self, token: Token) -> Node:
         return Number(float(token))
 
-    def mean(self, name: Token, *groups: Group) -> Node:
-        return Number(math.e) if name == "e" and not groups else Mean(str(name), groups, _span(name))
+    def mean(self, name: Token, index: tuple[str, ...] | None, *groups: Group) -> Node:
+        if index is None:
+            return Number(math.e) if name == "e" and not groups else Mean(str(name), groups, (), _span(name))
+        if not name.endswith("_"):
+            remedy = f"Write {name} | [...] for a group, or {name}_[...] for a class."
+            raise _Mistake(_span(name), f"unexpected [ after {name}", remedy)
+        return Mean(name[:-1], groups, index, _span(name))
+
+    def index(self, *entries: Token) -> tuple[str, ...]:
+        return tuple(map(_unquoted, entries))
 
     def group(self, first: Token, second: Token | None) -> Group:
         if second is None:

@@ -1,6 +1,6 @@
 """The immutable tree that a constraint is parsed into. It holds no data and no results."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -26,9 +26,15 @@ class Group:
 class Mean:
     """The mean of a measure over the rows that are in all of `groups`."""
 
-    measure: str
+    name: str
     groups: tuple[Group, ...] = ()
+    index: tuple[str, ...] = ()
     span: Span = field(default=(0, 0), compare=False)
+
+    @property
+    def measure(self) -> str:
+        """The name with its index, such as CM_[0,1]."""
+        return f"{self.name}_[{','.join(map(quoted, self.index))}]" if self.index else self.name
 
     def __str__(self) -> str:
         return f"{self.measure} | [{', '.join(map(str, self.groups))}]" if self.groups else self.measure
@@ -86,6 +92,12 @@ def walk(node: Node) -> Iterator[tuple[Node, int]]:
 def means_in(node: Node) -> tuple[Mean, ...]:
     """The distinct means of an expression, in order of appearance."""
     return tuple(dict.fromkeys(part for part, _ in walk(node) if isinstance(part, Mean)))
+
+
+def replace_means(node: Node, replacement: Callable[[Mean], Node]) -> Node:
+    if isinstance(node, Operation):
+        return Operation(node.name, tuple(replace_means(operand, replacement) for operand in node.operands))
+    return replacement(node) if isinstance(node, Mean) else node
 
 
 def quoted(name: str) -> str:

@@ -56,9 +56,12 @@ class Origin:
     delimiter: str | None = None  # None for formats whose cells have types
     marks: dict[str, str] = field(default_factory=dict)  # by column, so that all pieces read numbers alike
     notes: list[str] = field(default_factory=list)
+    second: Origin | None = None  # a file whose rows follow this one's, with their places negated
 
     def at(self, place: int) -> str:
         """A place in the file, for a message."""
+        if self.second and place < 0:
+            return self.second.at(-place)
         return f"{self.name}, {self.unit} {place}"
 
     def note(self, text: str) -> None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Generator, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -86,6 +87,25 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether `numbers(name, missing_ok=True)` suits the column. Stray words among numbers raise."""
         return self._column(name).is_numeric()
+
+    def named(self, columns: list[str]) -> "Table":
+        """A table that was read without a header, with these names for its columns."""
+        if len(columns) != len(self.columns):
+            raise InputError(
+                f"{self.name} has {len(self.columns)} columns, but its metadata names {len(columns)}"
+            )
+        cells, places = self._piece.cells.rename_columns(columns), self._piece.places
+        if len(self) and [cell[0].as_py().strip() for cell in cells.columns] == columns:
+            cells, places = cells.slice(1), places[1:]  # it had a header after all
+        return Table(Piece(cells, places), self._origin, self.notes)
+
+    def followed_by(self, other: "Table") -> "Table":
+        """Both tables' rows as one, so that a value reads the same way in each. Errors still name their file."""
+        cells = other._piece.cells.select([other.column(name) for name in self.columns])
+        cells = cells.rename_columns(self.columns).cast(self._piece.cells.schema)
+        places = np.concatenate([self._piece.places, -other._piece.places])
+        origin = replace(self._origin, second=other._origin)
+        return Table(Piece(pa.concat_tables([self._piece.cells, cells]), places), origin, [])
 
     def _column(self, name: str) -> Column:
         """The last column is kept, since `is_numeric` is nearly always followed by `numbers`."""

@@ -1,26 +1,31 @@
-"""The methods that ours is compared with. Each learns from a sample, and gives a chance of a positive decision."""
+"""The methods that ours is compared with. Each learns from a sample, and gives outputs for any rows."""
 
 import importlib.util
 import pkgutil
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from operator import methodcaller
 from typing import Any
 
 import joblib
 import numpy as np
-from sklearn.base import BaseEstimator, is_classifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.base import BaseEstimator, is_classifier, is_regressor
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from harmbound.certificates.columns import Floats, Mask
-from harmbound.certificates.rules import Rule, measure_names
+from harmbound.certificates.classification import ClassTargets
+from harmbound.certificates.columns import Mask
+from harmbound.certificates.predictors import is_regression
+from harmbound.certificates.regression import NumberTargets
+from harmbound.certificates.rules import Rule, means_of
+from harmbound.certificates.targets import Outputs, Targets
 from harmbound.errors import InputError, SetupError, did_you_mean
 from harmbound.training.design import Matrix, is_sparse
 from harmbound.training.inputs import seeded
 
 OURS = "harmbound"
-_NAMED = ("logistic", "random", "majority", "fairlearn")
+USUAL = {False: ("logistic", "random", "majority"), True: ("linear", "mean")}  # by whether it is a regression
 _MOMENTS = {
     ("PR",): "DemographicParity",
     ("FPR",): "FalsePositiveRateParity",
@@ -30,7 +35,7 @@ _MOMENTS = {
 }
 _COMPLEMENTS = {"NR": "PR", "TNR": "FPR", "FNR": "TPR"}
 
-Predictor = Callable[[Matrix], Floats]
+Predictor = Callable[[Matrix], Outputs]
 
 
 @dataclass(frozen=True)
@@ -44,44 +49,57 @@ class Baseline:
 
     @property
     def learns(self) -> bool:
-        return self.kind not in ("random", "majority")
+        return self.kind not in ("random", "majority", "mean")
 
-    def fit(self, features: Matrix, labels: Mask, members: Mask, hard: bool, seed: int) -> Predictor:
+    def fit(self, features: Matrix, targets: Targets, members: Mask, seed: int) -> Predictor:
         """`members` has a column for each group. Fairlearn's and the random classifier give expected decisions."""
-        if not self.learns:
-            chance = 0.5 if self.kind == "random" else float(labels.mean() > 0.5)
-            return lambda rows: np.full(rows.shape[0], chance)
         if self.kind == "fairlearn":
-            return _fairlearn(self.model, features, labels, members)
-        model = seeded(_logistic(features) if self.kind == "logistic" else self.model, seed)
-        model.fit(features, labels.astype(int))
-        if hard or not hasattr(model, "predict_proba"):
-            return lambda rows: np.asarray(model.predict(rows), dtype=float)
-        return lambda rows: np.asarray(model.predict_proba(rows)[:, 1], dtype=float)
+            return _fairlearn(self.model, features, targets, members)
+        if self.kind == "random" and isinstance(targets, ClassTargets):
+            classes = len(targets.classes.labels)
+            return lambda rows: np.full((rows.shape[0], classes), 1 / classes)
+        if not self.learns:
+            return lambda rows: targets.constant(rows.shape[0])
+        model = seeded(_linear(self.kind, features) if self.model is None else self.model, seed)
+        model.fit(features, targets.stored)
+        if isinstance(targets, NumberTargets):
+            return lambda rows: targets.outputs(model.predict(rows).reshape(-1, 1))
+        randomised = (
+            isinstance(targets, ClassTargets) and not targets.hard and hasattr(model, "predict_proba")
+        )
+        return model.predict_proba if randomised else model.predict  # type: ignore[no-any-return]
 
 
-def _logistic(features: Matrix) -> Any:
+def _linear(kind: str, features: Matrix) -> Any:
     """TF-IDF, the one source of sparse features, is already scaled."""
-    model = LogisticRegression(max_iter=1000)
+    model = LogisticRegression(max_iter=1000) if kind == "logistic" else LinearRegression()
     return model if is_sparse(features) else make_pipeline(StandardScaler(), model)
 
 
 def _fairlearn(
-    moment: tuple[str, dict[str, Any]], features: Matrix, labels: Mask, members: Mask
+    moment: tuple[str, dict[str, Any]], features: Matrix, targets: Targets, members: Mask
 ) -> Predictor:
     from fairlearn import reductions
 
-    scaler = StandardScaler(with_mean=not is_sparse(features), with_std=not is_sparse(features)).fit(features)
+    if not isinstance(targets, ClassTargets) or len(targets.classes.labels) != 2:
+        raise InputError("the fairlearn baseline takes two classes")
+    scale = methodcaller("toarray") if is_sparse(features) else StandardScaler().fit(features).transform
+    reduction = reductions.ExponentiatedGradient(
+        LogisticRegression(max_iter=1000), getattr(reductions, moment[0])(**moment[1])
+    )
+    groups, positive = np.unique(members, axis=0, return_inverse=True)[1], targets.classes.positive
+    reduction.fit(scale(features), (targets.stored == positive).astype(int), sensitive_features=groups)
 
-    def scaled(rows: Matrix) -> Matrix:
-        return rows.toarray() if is_sparse(rows) else scaler.transform(rows)
+    def predict(rows: Matrix) -> Outputs:
+        scaled = scale(rows)
+        mixed = sum(
+            weight * reduction.predictors_[i].predict(scaled)
+            for i, weight in reduction.weights_.items()
+            if weight
+        )
+        return np.column_stack([1 - mixed, mixed][:: 1 if positive else -1]).clip(0, 1)
 
-    constraint = getattr(reductions, moment[0])(**moment[1])
-    reduction = reductions.ExponentiatedGradient(LogisticRegression(max_iter=1000), constraint)
-    groups = np.unique(members, axis=0, return_inverse=True)[1]
-    reduction.fit(scaled(features), labels.astype(int), sensitive_features=groups)
-    mixture = [(weight, reduction.predictors_[i]) for i, weight in reduction.weights_.items() if weight]
-    return lambda rows: np.clip(sum(weight * part.predict(scaled(rows)) for weight, part in mixture), 0, 1)
+    return predict
 
 
 def _moment(options: dict[str, Any], rules: Sequence[Rule]) -> tuple[str, dict[str, Any]]:
@@ -89,7 +107,9 @@ def _moment(options: dict[str, Any], rules: Sequence[Rule]) -> tuple[str, dict[s
         raise SetupError("the fairlearn baseline needs Fairlearn. Run: pip install fairlearn")
     from fairlearn import reductions
 
-    measures = tuple(sorted({_COMPLEMENTS.get(name, name) for name in measure_names(rules)}))
+    measures = tuple(
+        sorted({_COMPLEMENTS.get(name, name) for name in (mean.measure for mean in means_of(rules))})
+    )
     name = str(options.pop("fairlearn", None) or _MOMENTS.get(measures))
     if name not in _MOMENTS.values():
         choices = ", ".join(_MOMENTS.values())
@@ -118,10 +138,12 @@ def _imported(path: object, options: Mapping[str, Any]) -> Any:
 
 
 def _baseline(entry: Any, rules: Sequence[Rule]) -> Baseline:
+    regression = bool(is_regression(rules))
     if isinstance(entry, str):
-        if entry not in _NAMED:
+        named = USUAL[True] if regression else (*USUAL[False], "fairlearn")
+        if entry not in named:
             raise InputError(
-                f"unknown baseline {entry!r}. They are: {', '.join(_NAMED)}.{did_you_mean(entry, _NAMED)}"
+                f"unknown baseline {entry!r}. They are: {', '.join(named)}.{did_you_mean(entry, named)}"
             )
         if entry != "fairlearn":
             return Baseline(entry, entry, entry)
@@ -133,9 +155,10 @@ def _baseline(entry: Any, rules: Sequence[Rule]) -> Baseline:
         return Baseline(str(name or "fairlearn"), "fairlearn", repr(moment), moment)
     source = options.pop("estimator", None)
     model = _imported(source, options) if isinstance(source, str) else source
-    if not (isinstance(model, BaseEstimator) and is_classifier(model)):
+    if not (isinstance(model, BaseEstimator) and (is_regressor if regression else is_classifier)(model)):
         raise InputError(
-            f"the baseline {entry!r} is no classifier. Give a name, a scikit-learn classifier, or "
+            f"the baseline {entry!r} is no {'regressor' if regression else 'classifier'}. "
+            "Give a name, a scikit-learn estimator, or "
             '{estimator = "module.Class", ...}.'
         )
     model = model if isinstance(source, str) else _built(seeded(model, None).set_params, options)

@@ -1,26 +1,34 @@
 """An experiment's table, and the samples that its trials draw from it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from sklearn.utils import _safe_indexing
 
-from harmbound.certificates.classification import positive_flags
-from harmbound.certificates.columns import Indices, Mask, coded, fingerprint
+from harmbound.certificates.classes import Classes
+from harmbound.certificates.classification import ClassTargets
+from harmbound.certificates.columns import Indices, as_column, fingerprint
 from harmbound.certificates.groups import Groups
 from harmbound.certificates.population import cluster_codes
+from harmbound.certificates.regression import NumberTargets, checked_range, numbers_within
+from harmbound.certificates.targets import Targets
 from harmbound.data.liar import load_liar
 from harmbound.data.tables import read_table
+from harmbound.data.toolkit import read_metadata
 from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.experiments.spec import LIAR, Experiment
 from harmbound.training.design import is_sparse
 from harmbound.training.features import TableFeatures
-from harmbound.training.tabular import spelled_labels, training_frame
+from harmbound.training.tabular import Roles, spelled_labels, training_frame
 
 _SHARED = (
     "label",
+    "metadata",
+    "label_range",
+    "decisions",
     "sensitive",
     "cluster",
     "positive",
@@ -50,7 +58,7 @@ class Population:
 
     features: Any
     encoder: TableFeatures | None
-    labels: Mask
+    targets: Targets
     groups: Groups
     clusters: Indices | None
     held_out: int
@@ -58,7 +66,7 @@ class Population:
 
     @property
     def units(self) -> int:
-        return len(self.labels) if self.clusters is None else int(self.clusters.max()) + 1
+        return len(self.targets.stored) if self.clusters is None else int(self.clusters.max()) + 1
 
     def sizes(self, experiment: Experiment) -> list[int]:
         """The experiment's sizes as counts of units."""
@@ -99,44 +107,74 @@ class Population:
 def sharing_key(experiment: Experiment) -> tuple[object, ...]:
     """Experiments with the same key have the same population."""
     source = id(experiment.data) if isinstance(experiment.data, pd.DataFrame) else str(experiment.data)
-    return (source, *(repr(getattr(experiment, name)) for name in _SHARED))
+    return (source, experiment._is_regression(), *(repr(getattr(experiment, name)) for name in _SHARED))
 
 
-def _columns(experiment: Experiment) -> tuple[pd.DataFrame, list[str], dict[str, Any]]:
-    """The features, which of them are text, and the label, sensitive and cluster columns."""
-    special = [experiment.label, *experiment.sensitive, *([experiment.cluster] if experiment.cluster else [])]
+def _columns(experiment: Experiment) -> tuple[pd.DataFrame, list[str], Any, dict[str, Any], Any]:
+    """The features, which of them are text, the labels, the sensitive columns and the clusters."""
+    metadata = None if experiment.metadata is None else read_metadata(experiment.metadata)
+    roles = Roles.of(experiment.label, experiment.sensitive, experiment.cluster, experiment.drop, metadata)
     source = load_liar() if isinstance(experiment.data, str) and experiment.data == LIAR else experiment.data
+    labels: Any
     if isinstance(source, pd.DataFrame):
-        for name in (*special, *experiment.drop):
+        for name in roles.left_out:
             if name not in source:
                 choices = f"It has: {listing(source)}.{did_you_mean(name, source)}"
                 raise InputError(f"{experiment.name}: the data have no column {name!r}. {choices}")
-        features = source.drop(columns=[*special, *experiment.drop])
-        return features, list(experiment.text), {name: source[name] for name in special}
-    table = read_table(source)
-    text = [table.column(name) for name in experiment.text]
-    features = training_frame(table, text, {table.column(name) for name in (*special, *experiment.drop)})
-    columns = {name: table.labels(name) for name in special}
-    return features, text, {**columns, experiment.label: spelled_labels(table, experiment.label)}
+        features, text, labels = (
+            source.drop(columns=roles.left_out),
+            list(experiment.text),
+            source[roles.label],
+        )
+        column: Callable[[str], Any] = source.__getitem__
+    else:
+        table = read_table(source, header=False).named(metadata.columns) if metadata else read_table(source)
+        text, column = [table.column(name) for name in experiment.text], table.labels
+        features = training_frame(table, text, roles)
+        labels = (
+            table.numbers(roles.label) if experiment._is_regression() else spelled_labels(table, roles.label)
+        )
+    return (
+        features,
+        text,
+        labels,
+        {name: column(name) for name in roles.sensitive},
+        roles.cluster and column(roles.cluster),
+    )
+
+
+def _targets(experiment: Experiment, labels: Any) -> Targets:
+    if experiment._is_regression():
+        limits = checked_range(experiment.label_range)
+        return NumberTargets(numbers_within(labels, "the label", limits), limits)
+    names, codes = np.unique(as_column(labels, "the label"), return_inverse=True)
+    if len(names) < 2:
+        raise InputError(f"{experiment.name}: the label has one class, and needs two or more")
+    return ClassTargets(
+        Classes.of([names.tolist()], experiment.positive), codes, experiment.decisions == "hard"
+    )
 
 
 def population_of(experiment: Experiment) -> Population:
-    frame, text, columns = _columns(experiment)
-    classes = coded(columns[experiment.label], f"the label {experiment.label!r}")
-    if len(classes.levels) < 2:
-        raise InputError(f"{experiment.name}: the label {experiment.label!r} needs two classes")
-    labels = classes.where(positive_flags([classes.levels], experiment.positive, needed=True)[0])
-    groups = Groups.of({name: columns[name] for name in experiment.sensitive})
-    clusters = cluster_codes(columns[experiment.cluster] if experiment.cluster else None, len(labels))
+    frame, text, labels, sensitive, clustering = _columns(experiment)
+    targets, groups, clusters = (
+        _targets(experiment, labels),
+        Groups.of(sensitive),
+        cluster_codes(clustering, len(frame)),
+    )
     encoder = TableFeatures(text=text, text_features=experiment.text_features)
     matrix = encoder.fit_transform(frame)
     cells = [matrix.indices, matrix.data] if is_sparse(matrix) else [matrix]
     # Single precision keeps the last bits of arithmetic, which can differ between machines, out of the hash.
-    hashed = [labels, *(c.astype(np.float32) for c in cells), *(c.codes for c in groups.columns.values())]
+    hashed = [
+        targets.stored,
+        *(c.astype(np.float32) for c in cells),
+        *(c.codes for c in groups.columns.values()),
+    ]
     digest = fingerprint(hashed if clusters is None else [*hashed, clusters])
+    whole = Population(matrix, None, targets, groups, clusters, 0, digest)
     if experiment.judge == "population":
-        return Population(matrix, None, labels, groups, clusters, 0, digest)
-    units = len(labels) if clusters is None else int(clusters.max()) + 1
-    return Population(
-        frame, encoder, labels, groups, clusters, max(1, round(units * experiment.held_out_size)), digest
+        return whole
+    return replace(
+        whole, features=frame, encoder=encoder, held_out=max(1, round(whole.units * experiment.held_out_size))
     )

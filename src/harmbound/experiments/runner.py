@@ -11,7 +11,6 @@ import joblib
 import pandas as pd
 
 from harmbound._version import __version__
-from harmbound.certificates.samples import group_rows
 from harmbound.data.appending import Appender
 from harmbound.data.atomic import StrPath, check_writable
 from harmbound.data.writing import write_table
@@ -21,7 +20,7 @@ from harmbound.experiments.folder import JOURNAL, KEY, RESULTS, Settings, read_r
 from harmbound.experiments.local import on_cores
 from harmbound.experiments.population import Population, population_of, sharing_key
 from harmbound.experiments.spec import Experiment
-from harmbound.experiments.trial import ERROR, Row, Shared, Study, Trial
+from harmbound.experiments.trial import ERROR, Row, Shared, Study, Trial, task_of
 
 
 def _experiments(
@@ -48,19 +47,26 @@ def _share(experiments: Sequence[Experiment]) -> Shared:
         index = keys.index(sharing_key(one))
         if index == len(shared.populations):
             shared.populations.append(population_of(one))
-        rules, metric, population = one._rules(), one._metric(), shared.populations[index]
-        group_rows((rule.constraint for rule in [*rules, metric]), population.groups, len(population.labels))
         baselines = {baseline.name: baseline for baseline in one._baselines()}
-        hard = one.decisions == "hard"
-        shared.studies[one.name] = Study(
-            one.name, index, rules, metric, one.bound, hard, one.safety_size, baselines
-        )
+        study = Study(one.name, index, one._rules(), one._metric(), one.bound, one.safety_size, baselines)
+        task_of(study, shared.populations[index]).rehearse()
+        shared.studies[one.name] = study
     return shared
 
 
 def _settings(experiment: Experiment, study: Study, population: Population) -> Settings:
     """All that results depend on. More trials extend them, so their number is no setting."""
-    copied = ("bound", "decisions", "safety_size", "metric", "judge", "seed", "sensitive", "cluster")
+    copied = (
+        "bound",
+        "decisions",
+        "safety_size",
+        "metric",
+        "judge",
+        "seed",
+        "positive",
+        "label_range",
+        "cluster",
+    )
     return {
         "constraints": [rule.constraint.text for rule in study.rules],
         "deltas": [rule.delta for rule in study.rules],

@@ -13,17 +13,25 @@ import pandas as pd
 
 from harmbound.certificates.classification import RATES, Decisions
 from harmbound.certificates.evidence import Bound
+from harmbound.certificates.predictors import MEASURES, is_regression
+from harmbound.certificates.regression import ERRORS, Range, checked_range
 from harmbound.certificates.rules import Constraints, Deltas, Rule, check_choice, rules_of
 from harmbound.data.atomic import StrPath, replacing
 from harmbound.data.settings import check_keys, read_toml
 from harmbound.data.versions import check_stamp, stamp
 from harmbound.errors import InputError
-from harmbound.experiments.baselines import Baseline, baselines_of
+from harmbound.experiments.baselines import USUAL, Baseline, baselines_of
 
 FORMAT_VERSION = 1
 LIAR = "liar"
-METRICS = {"accuracy": "ACC", "balanced_accuracy": "(TPR + TNR) / 2"}
-_BUILT_IN_FEATURES = ("default", "empath", "tfidf")
+METRICS = {
+    "accuracy": "ACC",
+    "balanced_accuracy": "(TPR + TNR) / 2",
+    "mean_squared_error": "Mean_Squared_Error",
+}
+_FOR_THE_KIND: Sequence[Any] = ("the usual ones",)
+# The fields that hold a path, each with the words that it can hold instead.
+_PATHS = {"data": (LIAR,), "metadata": (), "text_features": ("default", "empath", "tfidf")}
 _MOST_ROWS = 10**8
 Judge = Literal["population", "held-out"]
 
@@ -38,11 +46,13 @@ class Experiment:
 
     name: str
     data: StrPath | pd.DataFrame
-    label: str
     constraints: Constraints
+    label: str | None = None
+    metadata: StrPath | None = None
     sensitive: Sequence[str] = ()
     cluster: str | None = None
     positive: object = None
+    label_range: Range | None = None
     text: Sequence[str] = ()
     text_features: str = "default"
     drop: Sequence[str] = ()
@@ -52,13 +62,26 @@ class Experiment:
     safety_size: float = 0.3
     sizes: Sequence[float] = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1.0)
     trials: int = 50
-    baselines: Sequence[Any] = ("logistic", "random", "majority")
-    metric: str = "accuracy"
+    baselines: Sequence[Any] = _FOR_THE_KIND
+    metric: str = ""
     judge: Judge = "population"
     held_out_size: float = 0.2
     seed: int = 0
 
     def __post_init__(self) -> None:
+        regression = self._is_regression()
+        if self.baselines is _FOR_THE_KIND:
+            object.__setattr__(self, "baselines", USUAL[regression])
+        object.__setattr__(
+            self, "metric", self.metric or ("mean_squared_error" if regression else "accuracy")
+        )
+        if not (self.label or self.metadata):
+            raise InputError("there is no label. Name its column, or give the Toolkit's metadata file.")
+        if regression and (self.decisions != "hard" or self.positive is not None):
+            raise InputError(
+                "decisions and positive are for classifiers, and these constraints are a regression's"
+            )
+        checked_range(self.label_range)
         for name in ("constraints", "sensitive", "text", "drop", "sizes", "baselines"):
             object.__setattr__(self, name, _several(getattr(self, name)))
         self._check_names()
@@ -77,7 +100,7 @@ class Experiment:
         if not isinstance(self.data, str | os.PathLike | pd.DataFrame):
             raise InputError(f"data is 'liar', a table's path or a pandas frame, not {self.data!r}")
         names = (
-            self.label,
+            self.label or "",
             self.cluster or "",
             self.text_features,
             self.metric,
@@ -106,14 +129,19 @@ class Experiment:
             )
 
     def _rules(self) -> list[Rule]:
-        return rules_of(self.constraints, self.delta, RATES)
+        return rules_of(self.constraints, self.delta, MEASURES)
+
+    def _is_regression(self) -> bool:
+        return bool(is_regression(self._rules()))
 
     def _metric(self) -> Rule:
         if re.search("[<>≤≥]", self.metric):
             raise InputError(
-                f"metric is accuracy, balanced_accuracy or an expression with no limit, not {self.metric!r}"
+                f"metric is {', '.join(METRICS)} or an expression with no limit, not {self.metric!r}"
             )
-        return rules_of(METRICS.get(self.metric, self.metric), 0.05, RATES)[0]
+        return rules_of(
+            METRICS.get(self.metric, self.metric), 0.05, ERRORS if self._is_regression() else RATES
+        )[0]
 
     def _baselines(self) -> list[Baseline]:
         return baselines_of(self.baselines, self._rules())
@@ -124,8 +152,8 @@ class Experiment:
         stored, folder = read_toml(path), Path(path).parent
         version = {"format_version": stored.pop("format_version", FORMAT_VERSION)}
         check_stamp(stamp("experiment", FORMAT_VERSION) | version, "experiment", FORMAT_VERSION, str(path))
-        check_keys(stored, [field.name for field in fields(cls)], ("data", "label", "constraints"), str(path))
-        for key, built_in in (("data", (LIAR,)), ("text_features", _BUILT_IN_FEATURES)):
+        check_keys(stored, [field.name for field in fields(cls)], ("data", "constraints"), str(path))
+        for key, built_in in _PATHS.items():
             if isinstance(stored.get(key), str) and stored[key] not in built_in:
                 stored[key] = str((folder / Path(stored[key]).expanduser()).absolute())
         try:
@@ -136,7 +164,7 @@ class Experiment:
     def save(self, path: StrPath) -> None:
         """Write the TOML spec."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        for key, built_in in (("data", (LIAR,)), ("text_features", _BUILT_IN_FEATURES)):
+        for key, built_in in _PATHS.items():
             if isinstance(values[key], str | os.PathLike) and values[key] not in built_in:
                 values[key] = Path(os.path.relpath(values[key], Path(path).parent)).as_posix()
         if self.judge == "population":

@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from harmbound.certificates.audit import TRIVIAL_SPREAD
-from harmbound.certificates.columns import Floats
+from harmbound.certificates.classification import ClassTargets
 from harmbound.certificates.evidence import Bound
+from harmbound.certificates.regression import NumberTargets
 from harmbound.certificates.rules import Rule
 from harmbound.certificates.samples import group_rows
+from harmbound.certificates.targets import Outputs
 from harmbound.constraints.arithmetic import evaluate
 from harmbound.experiments.baselines import OURS, Baseline
 from harmbound.experiments.population import Population
 from harmbound.training.classifier import SeldonianClassifier
+from harmbound.training.regressor import SeldonianRegressor
 from harmbound.training.task import Task
 
 Row = dict[str, Any]
@@ -33,7 +35,6 @@ class Study(NamedTuple):
     rules: list[Rule]
     metric: Rule
     bound: Bound
-    hard: bool
     safety_size: float
     baselines: dict[str, Baseline]
 
@@ -69,13 +70,22 @@ class _NoSolution(Exception):
     """Its argument is the reason."""
 
 
+def task_of(study: Study, population: Population) -> Task:
+    """The study's constraints and metric, over the whole table."""
+    rules = [*study.rules, study.metric]
+    members = group_rows(
+        (rule.constraint for rule in rules), population.groups, len(population.targets.stored)
+    )
+    return Task(rules, study.bound, population.targets, members, population.clusters)
+
+
 class _Sample:
     def __init__(self, population: Population, trial: Trial) -> None:
         self.population, self.draw = population, population.draw(trial.seed, trial.size, trial.number)
         self.features, self.judged = population.take(self.draw.rows), population.take(self.draw.judged)
-        self.labels = population.labels[self.draw.rows]
+        self.targets = population.targets.take(self.draw.rows)
         self.groups = population.groups.take(self.draw.rows)
-        self._outputs: dict[object, Floats] = {}
+        self._outputs: dict[object, Outputs] = {}
 
     @cached_property
     def matrices(self) -> tuple[Any, Any]:
@@ -85,63 +95,80 @@ class _Sample:
         encoder = clone(self.population.encoder)
         return encoder.fit_transform(self.features), encoder.transform(self.judged)
 
-    def _require_two_classes(self) -> None:
-        if self.labels.all() or not self.labels.any():
-            raise _NoSolution("the sample has one class")
+    def _require_every_class(self) -> None:
+        targets = self.targets
+        if isinstance(targets, ClassTargets) and len(np.unique(targets.stored)) < len(targets.classes.labels):
+            raise _NoSolution("the sample lacks a class")
 
-    def ours(self, study: Study) -> Floats:
-        self._require_two_classes()
-        model = SeldonianClassifier(
+    def _fitted(self, kind: Any, study: Study, labels: Any, **options: object) -> Any:
+        model = kind(
             [rule.constraint.text for rule in study.rules],
             delta=[rule.delta for rule in study.rules],
             bound=study.bound,
-            decisions="hard" if study.hard else "random",
             safety_size=study.safety_size,
             preprocessor=self.population.encoder,
             random_state=self.draw.seed,
+            **options,
         )
         # As categoricals, groups that the sample lacks are empty and not unknown.
         groups = {
             n: pd.Categorical.from_codes(c.codes, pd.Index(c.levels)) for n, c in self.groups.columns.items()
         }
-        model.fit(self.features, self.labels, sensitive_features=groups, clusters=self.draw.clusters)
+        model.fit(self.features, labels, sensitive_features=groups, clusters=self.draw.clusters)
         if not model.certificate_.passed:
             raise _NoSolution(model.certificate_.verdict)
-        return (
-            model.predict(self.judged).astype(float) if study.hard else model.predict_proba(self.judged)[:, 1]
+        return model
+
+    def ours(self, study: Study) -> Outputs:
+        self._require_every_class()
+        targets = self.targets
+        if isinstance(targets, NumberTargets):
+            model = self._fitted(SeldonianRegressor, study, targets.stored, y_range=targets.limits)
+            return np.asarray(model.predict(self.judged))
+        assert isinstance(targets, ClassTargets)
+        options = {"decisions": "hard" if targets.hard else "random", "pos_label": targets.classes.pos_label}
+        model = self._fitted(
+            SeldonianClassifier, study, np.array(targets.classes.labels)[targets.stored], **options
+        )
+        return np.asarray(
+            model.classes_.searchsorted(model.predict(self.judged))
+            if targets.hard
+            else model.predict_proba(self.judged)
         )
 
-    def baseline(self, study: Study, baseline: Baseline) -> Floats:
-        key = (baseline.identity, study.hard, study.name if baseline.kind == "fairlearn" else None)
+    def baseline(self, study: Study, baseline: Baseline) -> Outputs:
+        key = (baseline.identity, study.name if baseline.kind == "fairlearn" else None)
         if key not in self._outputs:
             if baseline.learns:
-                self._require_two_classes()
-            members = group_rows((rule.constraint for rule in study.rules), self.groups, len(self.labels))
+                self._require_every_class()
+            members = group_rows((rule.constraint for rule in study.rules), self.groups, len(self.draw.rows))
             cells = np.column_stack([own.rows for own in members.values()])
             train, judged = self.matrices if baseline.learns else (self.features, self.judged)
-            self._outputs[key] = baseline.fit(train, self.labels, cells, study.hard, self.draw.seed)(judged)
+            self._outputs[key] = baseline.fit(train, self.targets, cells, self.draw.seed)(judged)
         return self._outputs[key]
 
-    def judge(self, study: Study) -> Callable[[Floats], Row]:
-        rules, everyone = [*study.rules, study.metric], self.population
-        members = group_rows((rule.constraint for rule in rules), everyone.groups, len(everyone.labels))
-        task = Task(rules, study.bound, "random", everyone.labels, members, everyone.clusters)
+    def judge(self, study: Study) -> Callable[[Outputs], Row]:
+        task = task_of(study, self.population)
         judged = task if self.draw.judged is None else task.take(self.draw.judged)
 
-        def outcome(positive: Floats) -> Row:
-            if not np.isfinite(positive).all():
+        def outcome(outputs: Outputs) -> Row:
+            if not np.isfinite(outputs).all():
                 raise ValueError("the model's outputs are not all finite")
-            rates = judged.evidence(positive).estimates
-            excess = float(np.max([evaluate(rule.constraint.excess(), rates) for rule in study.rules]))
-            score = evaluate(study.metric.constraint.quantity, rates)
+            means = judged.tuned(outputs[:, None]).evidence(outputs).estimates
+            excess = float(np.max([evaluate(rule.constraint.excess(), means) for rule in study.rules]))
+            score = evaluate(study.metric.constraint.quantity, means)
             return {
-                "score": round(score, 8) if math.isfinite(score) else None,
-                "excess": round(excess, 8) if math.isfinite(excess) else None,
+                "score": _rounded(score),
+                "excess": _rounded(excess),
                 "violated": not excess <= 1e-12,  # so an undefined value counts against the method
-                "trivial": bool(positive.std() < TRIVIAL_SPREAD),
+                "trivial": judged.targets.is_trivial(outputs),
             }
 
         return outcome
+
+
+def _rounded(value: float) -> float | None:
+    return float(f"{value:.8g}") if math.isfinite(value) else None
 
 
 def _rows(shared: Shared, trial: Trial) -> Iterator[Row]:
@@ -150,10 +177,10 @@ def _rows(shared: Shared, trial: Trial) -> Iterator[Row]:
     for name, method in trial.fits:
         study = shared.studies[name]
         try:
-            positive = (
+            outputs = (
                 sample.ours(study) if method == OURS else sample.baseline(study, study.baselines[method])
             )
-            yield trial.row(name, method, SOLVED, **judges[name](positive))
+            yield trial.row(name, method, SOLVED, **judges[name](outputs))
         except _NoSolution as reason:
             yield trial.row(name, method, UNSOLVED, detail=str(reason))
         except Exception as error:  # a user's estimator can raise anything, and one fit must not end the run

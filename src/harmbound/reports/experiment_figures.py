@@ -18,6 +18,7 @@ from harmbound.data.atomic import StrPath, replacing
 from harmbound.errors import InputError
 from harmbound.experiments.baselines import OURS
 from harmbound.experiments.folder import Settings, read_results, read_settings
+from harmbound.experiments.spec import METRICS
 from harmbound.experiments.summary import summarise
 
 STYLE: Any = {
@@ -36,7 +37,13 @@ _UNDATED: dict[str, dict[str, None]] = {"png": {}, "svg": {"Date": None}, "pdf":
 # Okabe and Ito's colours, which readers with any common colour blindness can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X")
-_NAMES = {"logistic": "logistic regression", "random": "random classifier", "majority": "majority class"}
+_NAMES = {
+    "logistic": "logistic regression",
+    "random": "random classifier",
+    "majority": "majority class",
+    "linear": "linear regression",
+    "mean": "mean label",
+}
 _PANELS = ("score", "solution_rate", "failure_rate")
 
 
@@ -66,7 +73,7 @@ def _our_lines(row: Sequence[Axes], curve: pd.DataFrame, **style: Any) -> None:
 
 
 def _titles(settings: Settings) -> list[str]:
-    metric = {"accuracy": "accuracy", "balanced_accuracy": "balanced accuracy"}.get(settings["metric"])
+    metric = settings["metric"].replace("_", " ") if settings["metric"] in METRICS else None
     expected = f"expected {metric}" if settings["decisions"] == "random" else metric
     return [str(expected).capitalize() if metric else settings["metric"], "Solution rate", "Failure rate"]
 
@@ -132,11 +139,12 @@ def _families(studies: Sequence[Study]) -> list[list[Study]]:
 
 
 def _family_row(row: Sequence[Axes], family: Sequence[Study], titled: bool) -> None:
+    plain = "linear" if "linear" in family[0].settings["methods"] else "logistic"
     for study, colour, marker in zip(family, cycle(_COLOURS), cycle(_MARKERS)):
         limit = parse(study.settings["constraints"][0]).limit
         _our_lines(row, study.curve(OURS), color=colour, marker=marker, label=f"{OURS}, limit {limit:g}")
-        _line(row[2], study.curve("logistic"), "failure_rate", color=colour, linestyle="-.", linewidth=0.9)
-    for method, dashes in (("logistic", "-."), ("majority", "-")):
+        _line(row[2], study.curve(plain), "failure_rate", color=colour, linestyle="-.", linewidth=0.9)
+    for method, dashes in ((plain, "-."), ("majority", "-"), ("mean", "-")):
         if len(curve := family[0].curve(method)):
             _line(
                 row[0], curve, "score", color="#777777", linestyle=dashes, linewidth=0.9, label=_NAMES[method]

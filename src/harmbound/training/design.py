@@ -57,10 +57,10 @@ class Design:
         """The inner products of the columns over some rows."""
         raise NotImplementedError
 
-    def unscaled(self, weights: Floats) -> tuple[Floats, float]:
-        """One model's coefficients and intercept on the features as they were given."""
-        coefficients = weights[:-1] * self.scale
-        return coefficients, float(weights[-1] - coefficients @ self.mean)
+    def unscaled(self, weights: Floats) -> Floats:
+        """The same models, on the features as they were given."""
+        coefficients = weights[:, :-1] * self.scale
+        return np.column_stack([coefficients, weights[:, -1] - coefficients @ self.mean])
 
 
 class _Dense(Design):

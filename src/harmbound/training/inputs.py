@@ -10,12 +10,14 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.utils import _safe_indexing
 
-from harmbound.certificates.columns import Indices, Mask
+from harmbound.certificates.columns import Indices, Mask, fingerprint
 from harmbound.certificates.groups import Groups
 from harmbound.certificates.rules import Rule
 from harmbound.errors import HarmboundError, HarmboundWarning, InputError, listing
 from harmbound.training.design import Matrix, is_sparse
+from harmbound.training.task import Task
 
 _ROWS_COMPARED = 1000
 _FEWEST_MEMBERS = 10
@@ -72,16 +74,33 @@ def _sensitive_masks(rules: Sequence[Rule], groups: Groups) -> dict[str, Mask]:
     return {**pairs, **named}
 
 
+def _numeric_block(features: Any, rows: Indices) -> tuple[Matrix, list[str]] | None:
+    """Some rows of the numeric features, with their names if a frame gave them; None if there are none."""
+    if not hasattr(features, "shape") or len(features.shape) != 2:
+        return None
+    block = _safe_indexing(features, rows)
+    frame = nw.from_native(block, pass_through=True)
+    if isinstance(frame, nw.DataFrame):
+        numeric = frame.select(nw.selectors.numeric() | nw.selectors.boolean())
+        return (np.nan_to_num(numeric.to_numpy().astype(float)), numeric.columns) if numeric.columns else None
+    if block.dtype.kind not in "biuf":
+        return None
+    return (
+        sparse.csr_array(block, dtype=float) if is_sparse(block) else np.nan_to_num(block.astype(float))
+    ), []
+
+
 def warn_of_proxies(
-    matrix: Matrix, rows: Indices, names: Sequence[str], rules: Sequence[Rule], groups: Groups, among: Indices
+    features: Any, rows: Indices, names: Sequence[str], rules: Sequence[Rule], groups: Groups
 ) -> None:
-    """Warn of features that all but equal a sensitive column. `rows` of `matrix` are `among` of `groups`."""
-    masks = _sensitive_masks(rules, groups.take(among[:_ROWS_COMPARED]))
+    """Warn of features that all but equal a sensitive column. `groups` are those of `rows` of `features`."""
+    rows = rows[:_ROWS_COMPARED]
+    masks = _sensitive_masks(rules, groups.take(np.arange(len(rows))))
     masks = {name: m for name, m in masks.items() if min(m.sum(), (~m).sum()) >= _FEWEST_MEMBERS}
-    if not masks:
+    if not (masks and (numeric := _numeric_block(features, rows))):
         return
-    block = matrix[rows[:_ROWS_COMPARED]].astype(float)
-    block = sparse.csr_array(block) if is_sparse(block) else block - block[0]
+    block = numeric[0] if is_sparse(numeric[0]) else numeric[0] - numeric[0][0]
+    names = numeric[1] or names or [f"column {index}" for index in range(block.shape[1])]
     squares = (block * block).mean(axis=0)
     spread = np.sqrt((squares - block.mean(axis=0) ** 2).clip(min=1e-12 * squares + 1e-30))
     found = []
@@ -97,3 +116,12 @@ def warn_of_proxies(
             HarmboundWarning,
             stacklevel=4,
         )
+
+
+def rows_fingerprint(features: Any, task: Task) -> str:
+    """The hash of some rows' features, labels, groups and clusters."""
+    cells = (
+        [features.indptr, features.indices, features.data] if is_sparse(features) else [np.asarray(features)]
+    )
+    clusters = [] if task.clusters is None else [task.clusters]
+    return fingerprint([*cells, task.targets.stored, *task.masks, *clusters])

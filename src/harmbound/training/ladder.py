@@ -1,84 +1,133 @@
 """Candidate selection: from candidate rows alone, models ordered from most likely to pass to most accurate.
 
-The most accurate classifier under constraints on rates thresholds the label's probability plus a multiple of
-each row's expected effect on each rate. So a logistic model of the label and a ridge model of each effect are
-cross-fitted once, and the search runs over their few mixing weights, on held-out scores. Every mix is still one
-linear model, a step costs nothing in the number of features, and the margins are honest about new rows.
+The best predictor under constraints on means is the unconstrained one plus a multiple of each row's expected
+effect on each mean. So a model of the label and a ridge model of each effect are cross-fitted once, and the search
+runs over their few mixing weights, on held-out scores. Every mix is still one linear model of the features, a
+step costs nothing in their number, and the margins are honest about new rows.
 """
 
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from harmbound.certificates.classification import ClassTargets
 from harmbound.certificates.columns import Floats, fingerprint
-from harmbound.training.crossfit import CrossFitter, Fit, sigmoid
-from harmbound.training.design import Design, Matrix, Singles
+from harmbound.certificates.regression import NumberTargets
+from harmbound.training.crossfit import CrossFitter, Fit
+from harmbound.training.design import Matrix, Singles
+from harmbound.training.effects import effects, label_unit
 from harmbound.training.search import Search
-from harmbound.training.surrogate import Rates, Surrogate
+from harmbound.training.surrogate import ClassSurrogate, NumberSurrogate
 from harmbound.training.task import Task
 
-_REDUNDANT = 0.02  # a score is left out when earlier ones explain all but this share of its variance
-_LABEL_WEIGHT = (
-    0.3  # accuracy is judged mostly against held-out probabilities, which are steadier than labels
-)
+_REDUNDANT = 0.02  # a correction is left out when earlier scores explain all but this share of its variance
+_REDUNDANT_LABEL = 1e-3
+
+
+class Rung(Protocol):
+    def scores(self, features: Any) -> Floats:
+        """A row of scores for each row of features."""
+        ...
+
+    def fingerprint(self) -> str: ...
 
 
 class Linear(NamedTuple):
+    """A row of coefficients, and an intercept, for each score."""
+
     coefficients: Floats
-    intercept: float
+    intercepts: Floats
+
+    @classmethod
+    def of(cls, weights: Floats) -> "Linear":
+        return cls(np.ascontiguousarray(weights[:, :-1]), weights[:, -1].copy())
 
     def scores(self, features: Matrix) -> Floats:
-        scores: Floats = features @ self.coefficients + self.intercept
+        scores: Floats = features @ self.coefficients.T + self.intercepts
         return scores
 
     def fingerprint(self) -> str:
-        return fingerprint([self.coefficients, np.array([self.intercept])])
+        return fingerprint(self)
 
 
 class Ladder(NamedTuple):
-    rungs: list[Linear]
-    unconstrained: Linear
+    """`task` is that of the candidate rows, with whatever was fixed on them."""
+
+    rungs: Sequence[Rung]
+    unconstrained: Rung
+    task: Task
 
 
-def _effects(task: Task, rates: Rates) -> list[Floats]:
-    """What the corrections should predict: each row's effect on each rate, and the groups that it is in."""
-    distinct: dict[bytes, Floats] = {}
-    for column in (*np.sign(rates.slopes), *task.masks):
-        signs = column.astype(np.int8)
-        if signs.min() < signs.max() and (-signs).tobytes() not in distinct:
-            distinct[signs.tobytes()] = signs.astype(float)
-    return list(distinct.values())
+def fit_label(fitter: CrossFitter, task: Task) -> Fit:
+    targets = task.targets
+    if isinstance(targets, ClassTargets):
+        return fitter.logistic(targets.stored, len(targets.classes.labels))
+    return fitter.ridge(targets.stored)
 
 
-def _orthonormal(fits: list[Fit]) -> tuple[Singles, Floats]:
+def ridge_corrections(fitter: CrossFitter) -> Callable[[Task, Floats], Iterator[Fit]]:
+    """Models of each row's effect on each mean, and of the groups that it is in."""
+
+    def corrections(task: Task, slopes: Floats) -> Iterator[Fit]:
+        seen = set()
+        for column in (*slopes.reshape(-1, slopes.shape[-1]), *(mask.astype(float) for mask in task.masks)):
+            if column.min() < column.max():
+                unit = column / column[np.abs(column).argmax()] + 0.0
+                if (key := unit.astype(np.float32).tobytes()) not in seen:
+                    seen.add(key)
+                    yield fitter.ridge(unit)
+
+    return corrections
+
+
+def _orthonormal(label: Fit, corrections: Iterator[Fit]) -> tuple[Singles, Floats]:
     """Uncorrelated held-out scores of unit variance, then a row of ones; and the weights behind each row."""
-    rows, width = len(fits[0].held_out), len(fits[0].weights)
+    rows, width = label.held_out.shape[1], label.weights.shape[1]
     scores: list[Any] = [np.ones(rows, dtype=np.float32)]
     weights = [np.eye(1, width, width - 1)[0]]
-    for fit in fits:
-        overlaps = np.array([float(score @ fit.held_out) / rows for score in scores])
-        rest = fit.held_out - overlaps.astype(np.float32) @ scores
-        spread = float(rest.std())
-        if spread**2 > _REDUNDANT * fit.held_out.var() + 1e-16:
-            scores.append(rest / spread)
-            weights.append((np.append(fit.weights[:-1], 0.0) - overlaps @ weights) / spread)
+    for fit in (label, *corrections):
+        for own, held_out in zip(fit.weights, fit.held_out, strict=True):
+            overlaps = np.array([score @ held_out / rows for score in scores])
+            rest = held_out - overlaps @ scores
+            least = (_REDUNDANT_LABEL if fit is label else _REDUNDANT) * held_out.var()
+            if rest.var() > least + 1e-20 * np.square(held_out).mean():
+                scores.append((rest / rest.std()).astype(np.float32))
+                weights.append((own - overlaps @ weights) / rest.std())
     return np.array([*scores[1:], scores[0]]), np.array([*weights[1:], weights[0]])
 
 
-def build_ladder(design: Design, folds: list[slice], task: Task, safety_ratio: float) -> Ladder:
+def _class_rungs(task: Task, targets: ClassTargets, label: Fit, basis: Singles, ratio: float) -> list[Floats]:
+    surrogate = ClassSurrogate(task, targets, basis, label.held_out.astype(np.float32), ratio)
+    start = (label.held_out @ basis.T / basis.shape[1]).ravel()
+    spread = float(np.linalg.norm(surrogate.weights(start))) + 1e-9
+    mixes = Search(surrogate, start / spread, spread).climb()
+    if targets.hard:  # the scale is free, so give scores the spread of the label's log-odds
+        mixes = [mix * spread / (np.linalg.norm(surrogate.weights(mix)) + 1e-9) for mix in mixes]
+    return mixes
+
+
+def _number_rungs(
+    task: Task, targets: NumberTargets, label: Fit, basis: Singles, ratio: float
+) -> list[Floats]:
+    unit, centre = label_unit(targets), np.eye(len(basis))[-1] * targets.stored.mean()
+    start = basis @ (label.held_out[0] - centre[-1]) / (unit * basis.shape[1])
+    search = Search(NumberSurrogate(task, targets, basis, label.held_out[0], ratio), start, 1.0)
+    return [centre + unit * mix for mix in search.climb()]
+
+
+def build_ladder(
+    task: Task, label: Fit, corrections: Callable[[Task, Floats], Iterator[Fit]], safety_ratio: float
+) -> Ladder:
     """`safety_ratio` is the number of safety units for each candidate unit."""
-    fitter, rates = CrossFitter(design, folds), Rates(task)
-    label = fitter.logistic(task.labels.astype(float))
-    plain = Linear(*design.unscaled(label.weights))
-    spread = float(label.held_out.std())
-    if spread < 1e-7 or not rates.slopes.any(axis=1).all():
-        return Ladder([plain], plain)  # the features say nothing, or a group has no candidate rows
-    basis, weights = _orthonormal([label, *map(fitter.ridge, _effects(task, rates))])
-    chances = sigmoid(label.held_out + np.float32(label.weights[-1])).astype(float)
-    chances += _LABEL_WEIGHT * (task.labels - chances)
-    start = np.zeros(len(basis))
-    start[0], start[-1] = 1.0, (label.weights[-1] + label.held_out.mean()) / spread
-    mixes = Search(Surrogate(task, rates, basis, chances, safety_ratio), spread).climb(start)
-    if task.decisions == "hard":  # the scale is free, so give scores the spread of the label's log-odds
-        mixes = [mix * spread / (np.linalg.norm(mix[:-1]) + 1e-9) for mix in mixes]
-    return Ladder([Linear(*design.unscaled(mix @ weights)) for mix in mixes], plain)
+    task, plain = task.tuned(label.held_out.T), Linear.of(label.weights)
+    if not task.weights(task.targets.outputs(label.held_out.T)).any(axis=1).all():
+        return Ladder([plain], plain, task)  # a group has no candidate rows
+    basis, weights = _orthonormal(label, corrections(task, effects(task, label.held_out.T)))
+    if isinstance(task.targets, NumberTargets):
+        mixes = _number_rungs(task, task.targets, label, basis, safety_ratio)
+    elif isinstance(task.targets, ClassTargets) and label.held_out.std(axis=1).max() > 1e-7:
+        mixes = _class_rungs(task, task.targets, label, basis, safety_ratio)
+    else:
+        return Ladder([plain], plain, task)  # the features say nothing of the label
+    return Ladder([Linear.of(mix.reshape(-1, len(basis)) @ weights) for mix in mixes], plain, task)

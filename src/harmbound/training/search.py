@@ -5,12 +5,11 @@ from functools import lru_cache
 import numpy as np
 from scipy.optimize import minimize
 
-from harmbound.certificates.audit import TRIVIAL_SPREAD
 from harmbound.certificates.columns import Floats
+from harmbound.certificates.targets import TRIVIAL_SPREAD
+from harmbound.training.shortlist import TARGETS, Shortlist
 from harmbound.training.surrogate import Outlook, Surrogate
 
-# Margins, in standard deviations. A rung at 0 has an even chance of passing.
-_TARGETS = (-1.0, -0.5, 0.0, 0.5, 1.0, 1.6, 2.4, 3.4)
 _SHORTFALL_COST = 30.0  # points of accuracy that one standard deviation of a missed margin is worth
 # Flat probabilities pass most parity rules, so without this floor the search would settle for a useless model.
 _LEAST_SPREAD = 1.4 * TRIVIAL_SPREAD
@@ -20,33 +19,33 @@ class _Problem:
     """Maximise accuracy with every margin at `target`. A point is a mix and then the shortfall that it is allowed."""
 
     def __init__(self, surrogate: Surrogate, target: float, sharpness: float) -> None:
-        self.hard, self.target, self.sharpness = surrogate.hard, target, sharpness
+        self.surrogate, self.target, self.sharpness = surrogate, target, sharpness
         self._seen = lru_cache(maxsize=None)(lambda mix: surrogate.smooth(np.frombuffer(mix), sharpness))
 
     def at(self, point: Floats) -> Outlook:
         return self._seen(point[:-1].tobytes())
 
     def cost(self, point: Floats) -> float:
-        return float(_SHORTFALL_COST * point[-1] - 100 * self.at(point).accuracy)
+        return float(_SHORTFALL_COST * point[-1] - 100 * self.at(point).merit)
 
     def cost_slope(self, point: Floats) -> Floats:
-        return np.append(-100 * self.at(point).accuracy_slope, _SHORTFALL_COST)
+        return np.append(-100 * self.at(point).merit_slope, _SHORTFALL_COST)
 
     def slack(self, point: Floats) -> Floats:
         """Randomised decisions must also be neither sharper than the rows can support, nor flat."""
-        outlook, weights = self.at(point), point[:-2]
+        outlook, weights = self.at(point), self.surrogate.weights(point[:-1])
         margins: Floats = outlook.margins + point[-1] - self.target
-        if self.hard:
+        if not self.surrogate.randomised:
             return margins
         room = self.sharpness - weights @ weights / self.sharpness
         return np.append(margins, [room, np.log(outlook.spread / _LEAST_SPREAD)])
 
     def slack_slopes(self, point: Floats) -> Floats:
         outlook = self.at(point)
-        slopes = np.zeros((len(outlook.margins) + (0 if self.hard else 2), len(point)))
+        slopes = np.zeros((len(outlook.margins) + 2 * self.surrogate.randomised, len(point)))
         slopes[: len(outlook.margins), :-1], slopes[: len(outlook.margins), -1] = outlook.margin_slopes, 1.0
-        if not self.hard:
-            slopes[-2, :-2] = -2 * point[:-2] / self.sharpness
+        if self.surrogate.randomised:
+            slopes[-2, :-1] = -2 * self.surrogate.weights(point[:-1]) / self.sharpness
             slopes[-1, :-1] = outlook.spread_slope / outlook.spread
         return slopes
 
@@ -71,28 +70,33 @@ class _Problem:
 
 
 class Search:
-    """Mixes start with the label's log-odds, whose standard deviation is `odds_spread`, and end with the intercept."""
+    """`start` is the unconstrained mix. A classifier's is scaled to unit length from that of its log-odds."""
 
-    def __init__(self, surrogate: Surrogate, odds_spread: float) -> None:
-        self.surrogate = surrogate
+    def __init__(self, surrogate: Surrogate, start: Floats, odds_spread: float) -> None:
+        self.surrogate, self.start = surrogate, start
         # The blur narrows as a kernel's bandwidth does, and is never wider than the label's own uncertainty.
         self.sharpness = 2.0 * max(surrogate.basis.shape[1] ** 0.2, odds_spread)
 
     def _margin(self, mix: Floats) -> float:
         return float(self.surrogate.actual(mix).margins.min(initial=np.inf))
 
-    def _restart(self, size: int, lean: float) -> Floats:
-        """Mostly positive, balanced and mostly negative models lie in different basins."""
-        mix = np.zeros(size)
-        mix[0], mix[-1] = (1.0, 1.5 * lean) if self.surrogate.hard else (0.1, lean)
-        return mix
+    def _restart(self, lean: float) -> Floats:
+        """Models that lean high, low and neither way lie in different basins."""
+        weights, intercepts = (
+            self.surrogate.weights(self.start),
+            1 - self.surrogate.weights(np.ones_like(self.start)),
+        )
+        return (
+            weights + 1.5 * lean * intercepts if self.surrogate.blurred else 0.1 * weights + lean * intercepts
+        )
 
     def _rung(self, start: Floats, target: float) -> tuple[float, Floats]:
         problem = _Problem(self.surrogate, target, self.sharpness)
         point = problem.solve(start)
         if point[-1] > 0.1:
-            others = (problem.solve(self._restart(len(start), lean)) for lean in (1.0, 0.0, -1.0))
-            point = min(point, *others, key=problem.cost)
+            point = min(
+                point, *(problem.solve(self._restart(lean)) for lean in (1.0, 0.0, -1.0)), key=problem.cost
+            )
         margin = self._margin(point[:-1])
         # Where the blur flatters hard decisions, as it does for scores with few distinct values, anneal it.
         while margin < problem.at(point).margins.min() - 1 and problem.sharpness < 5 * self.sharpness:
@@ -101,20 +105,17 @@ class Search:
             margin = self._margin(point[:-1])
         return margin, point[:-1]
 
-    def climb(self, unconstrained: Floats) -> list[Floats]:
+    def climb(self) -> list[Floats]:
         """Warm-start each target from the last. Returns mixes from the safest to the most accurate."""
-        if not self.surrogate.hard:
-            unconstrained = unconstrained * self.sharpness / max(1.0, abs(unconstrained[-1]) / 2)
-        found = [(self._margin(unconstrained), unconstrained)]
-        for target in _TARGETS:
-            if found[-1][0] < target:
-                found.append(self._rung(found[-1][1], target))
-                if found[-1][0] < target - 1:
+        mix, shortlist = self.start, Shortlist[Floats]()
+        if self.surrogate.randomised:
+            mix = mix * self.sharpness / max(1.0, np.abs(mix - self.surrogate.weights(mix)).max() / 2)
+        margin = self._margin(mix)
+        shortlist.offer(margin, self.surrogate.smooth(mix, self.sharpness).merit, mix.copy)
+        for target in TARGETS:
+            if margin < target:
+                margin, mix = self._rung(mix, target)
+                shortlist.offer(margin, self.surrogate.smooth(mix, self.sharpness).merit, mix.copy)
+                if margin < target - 1:
                     break
-        mixes, best = [], -1.0
-        for _, mix in sorted(found, key=lambda rung: -rung[0]):
-            accuracy = self.surrogate.accuracy(mix, self.sharpness)
-            if accuracy > best:
-                mixes.append(mix)
-                best = accuracy
-        return mixes
+        return shortlist.ladder()

@@ -1,179 +1,153 @@
-"""Model files: one zip of JSON, safetensors and, for a user's own preprocessor, skops. Loading runs no code."""
+"""Model files: JSON, safetensors and skops in one zip. Loading runs no stored code."""
 
-import hashlib
+import copy
 import json
-import warnings
-import zipfile
-import zlib
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from sklearn.base import clone
-from sklearn.feature_selection import chi2, f_classif, mutual_info_classif
 
 from harmbound.certificates.certificate import Certificate
-from harmbound.data.atomic import StrPath, replacing
+from harmbound.certificates.regression import checked_range
+from harmbound.data.atomic import StrPath
 from harmbound.data.versions import check_stamp, stamp
-from harmbound.errors import HarmboundError, HarmboundWarning, InputError, listing
-from harmbound.text.features import TextFeatures
+from harmbound.errors import HarmboundError, InputError
+from harmbound.training.archive import Members, as_json, check_unedited, read_archive, write_archive
 from harmbound.training.classifier import SeldonianClassifier
-from harmbound.training.features import TableFeatures
-from harmbound.training.ladder import Linear
+from harmbound.training.estimator import Seldonian
+from harmbound.training.front import Front
+from harmbound.training.ladder import Linear, Rung
+from harmbound.training.network import TorchModel, as_torch_model
+from harmbound.training.objects import restored_object, stored_objects
+from harmbound.training.regressor import SeldonianRegressor
+from harmbound.training.thresholds import Thresholds
 
 FORMAT_VERSION = 1
-_MANIFEST, _SUMS = "model.json", "checksums.json"
-_WEIGHTS, _FEATURES, _PREPROCESSOR = "weights.safetensors", "features.json", "preprocessor.skops"
-_MOST_BYTES = 2 << 30
-_HARMLESS = (TableFeatures, TextFeatures, chi2, f_classif, mutual_info_classif)
-_TRUSTED = ["numpy.dtype", *(f"{known.__module__}.{known.__name__}" for known in _HARMLESS)]
+_MANIFEST, _WEIGHTS, _MODULE = "model.json", "weights.safetensors", "module.safetensors"
+_KINDS = {"SeldonianClassifier": SeldonianClassifier, "SeldonianRegressor": SeldonianRegressor}
+_OBJECTS = ("preprocessor", "estimator", "measures")
 
 
-def _plain(value: Any) -> Any:
-    if isinstance(value, np.generic | np.ndarray):
-        return value.tolist()
-    raise InputError(f"cannot save a model that holds {value!r}. Use numbers, text or booleans.")
-
-
-def _json(document: object) -> bytes:
-    return json.dumps(document, indent=1, allow_nan=False, default=_plain).encode()
-
-
-def _untrusted(stored: bytes, trusted: Sequence[str]) -> list[str]:
-    import skops.io
-
-    return [name for name in skops.io.get_untrusted_types(data=stored) if name not in [*_TRUSTED, *trusted]]
-
-
-def _preprocessor_members(preprocessor: Any) -> dict[str, bytes]:
-    if preprocessor is None:
-        return {}
-    if type(preprocessor) is TableFeatures:
-        return {_FEATURES: _json(preprocessor.to_state())}
-    import skops.io
-
-    try:
-        stored = skops.io.dumps(preprocessor)
-        foreign = _untrusted(stored, [])
-        skops.io.loads(stored, trusted=[*_TRUSTED, *foreign])
-    except Exception as error:  # skops raises whatever the user's object provokes
-        raise InputError(
-            f"the preprocessor cannot be saved ({error}). Build it from importable classes and functions."
-        ) from error
-    if foreign:
-        warnings.warn(f"loading this model will need trusted={foreign}", HarmboundWarning, stacklevel=4)
-    return {_PREPROCESSOR: stored}
-
-
-def _check_weights(model: SeldonianClassifier, what: str) -> None:
-    training = model.certificate_.training
-    weights = Linear(model.coef_[0], float(model.intercept_[0]))
-    if training is None or weights.fingerprint() != training.model_fingerprint:
+def _check_weights(rung: Rung, certificate: Certificate, what: str) -> None:
+    if certificate.training is None or rung.fingerprint() != certificate.training.model_fingerprint:
         raise InputError(f"the weights of {what} are not those that were certified. Fit the model again.")
 
 
-def _members(model: SeldonianClassifier) -> dict[str, bytes]:
-    parameters = {
-        name: value for name, value in model.get_params(deep=False).items() if name != "preprocessor"
-    }
+def _parameters(model: Seldonian) -> dict[str, Any]:
+    parameters = {name: value for name, value in model.get_params(deep=False).items() if name not in _OBJECTS}
     if isinstance(model.random_state, np.random.RandomState):
         parameters["random_state"] = None
-    manifest = {
+    if isinstance(
+        model, SeldonianRegressor
+    ):  # the range that was certified, as text since it may be infinite
+        parameters["y_range"] = list(map(repr, model._limits))
+    return parameters
+
+
+def _manifest(model: Seldonian) -> dict[str, Any]:
+    network, thresholds = as_torch_model(model.estimator), model._front.thresholds
+    return {
         **stamp("model", FORMAT_VERSION),
-        "estimator": "SeldonianClassifier",
-        "parameters": parameters,
-        "classes": model.classes_,
-        "positive_class": model._positive,
+        "estimator": next(name for name, kind in _KINDS.items() if isinstance(model, kind)),
+        "parameters": _parameters(model),
+        "classes": getattr(model, "classes_", None),
         "feature_count": getattr(model, "n_features_in_", None),
         "feature_names": getattr(model, "feature_names_in_", None),
+        "base_method": model._front.method,
+        "thresholds": thresholds and thresholds._asdict(),
+        "torch": network
+        and {k: v for k, v in network.get_params(deep=False).items() if k not in ("module", "device")},
         "certificate": model.certificate_.to_dict(),
     }
-    members = {_MANIFEST: _json(manifest), **_preprocessor_members(model.preprocessor_)}
-    if model.certificate_.passed:
-        _check_weights(model, "this model")
-        members[_WEIGHTS] = safetensors.numpy.save({"coef": model.coef_, "intercept": model.intercept_})
-    return members
 
 
-def _checksums(members: dict[str, bytes]) -> dict[str, str]:
-    return {name: hashlib.sha256(content).hexdigest() for name, content in members.items()}
+def _weights(rung: Any) -> Members:
+    if isinstance(rung, Linear):
+        return {_WEIGHTS: safetensors.numpy.save(rung._asdict())}
+    from safetensors.torch import save as save_tensors
+
+    return {_MODULE: save_tensors(rung.state())}
 
 
-def save(model: SeldonianClassifier, path: StrPath) -> None:
+def save(model: SeldonianClassifier | SeldonianRegressor, path: StrPath) -> None:
     """Write a fitted model, with its preprocessing and its certificate, to one file."""
-    if not isinstance(model, SeldonianClassifier) or not hasattr(model, "certificate_"):
+    if not isinstance(model, Seldonian) or not hasattr(model, "certificate_"):
         raise InputError(
-            "save takes a fitted SeldonianClassifier. Call fit first, and give pipeline steps as preprocessor=."
+            "save takes a fitted Seldonian estimator. Call fit first, and give pipeline steps as preprocessor=."
         )
-    members = _members(model)
-    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        for name, content in {**members, _SUMS: _json(_checksums(members))}.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+    objects = {
+        "preprocessor": model.preprocessor_,
+        "base": model._front.base,
+        "encoder": model._front.encoder,
+    }
+    members = {_MANIFEST: as_json(_manifest(model)), **stored_objects(objects)}
+    if model._rung is not None:
+        _check_weights(model._rung, model.certificate_, "this model")
+        members |= _weights(model._rung)
+    write_archive(members, path)
 
 
-def _read(path: StrPath) -> dict[str, bytes]:
+def _network(members: Members, module: Any, classes: list[Any] | None, path: StrPath) -> Rung:
+    if module is None:
+        raise InputError(
+            f"{path} holds a PyTorch module's weights, not its code. Load it with module=YourModule()."
+        )
+    from safetensors.torch import load as load_tensors
+
+    from harmbound.training.neural import Network
+
+    module = copy.deepcopy(module)
     try:
-        with zipfile.ZipFile(Path(path)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > _MOST_BYTES:
-                raise InputError(f"{path} unpacks to more than 2 GiB, which no harmbound model does")
-            return {name: archive.read(name) for name in archive.namelist()}
-    except InputError:
-        raise
-    except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise InputError(f"cannot read {path}: {error.strerror}. Give the file that fit wrote.") from error
-    except (OSError, ValueError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise InputError(f"{path} is not a harmbound model, or was cut short or damaged ({error})") from error
+        module.load_state_dict(load_tensors(members[_MODULE]))
+    except RuntimeError as error:
+        raise InputError(f"the module is not the one that {path} was trained with: {error}") from error
+    return Network(module, len(classes) - 1 if classes else 1, bool(classes)).frozen()
 
 
-def _preprocessor(members: dict[str, bytes], path: StrPath, trusted: Sequence[str]) -> Any:
-    if _FEATURES in members:
-        return TableFeatures.from_state(json.loads(members[_FEATURES]))
-    if _PREPROCESSOR not in members:
-        return None
-    import skops.io
-
-    if foreign := _untrusted(members[_PREPROCESSOR], trusted):
-        raise InputError(
-            f"{path} holds types that could run code: {listing(foreign)}\n"
-            f"  If you trust them, call harmbound.load with trusted={foreign}."
-        )
-    return skops.io.loads(members[_PREPROCESSOR], trusted=[*_TRUSTED, *trusted])
-
-
-def _restore(members: dict[str, bytes], path: StrPath, trusted: Sequence[str]) -> SeldonianClassifier:
+def _restore(members: Members, path: StrPath, trusted: Sequence[str], module: Any) -> Any:
     manifest = json.loads(members.get(_MANIFEST, b"null"))
     check_stamp(manifest, "model", FORMAT_VERSION, str(path))
-    if json.loads(members.pop(_SUMS, b"null")) != _checksums(members):
-        raise InputError(f"{path} was edited after it was saved, so its certificate is void. Restore it.")
-    preprocessor = _preprocessor(members, path, trusted)
-    template = None if preprocessor is None else clone(preprocessor)
-    model = SeldonianClassifier(**manifest["parameters"], preprocessor=template)
-    model.preprocessor_, model.classes_ = preprocessor, np.array(manifest["classes"])
-    model._positive, model.certificate_ = (
-        manifest["positive_class"],
-        Certificate.from_dict(manifest["certificate"]),
+    check_unedited(members, path)
+    preprocessor, base, encoder = (
+        restored_object(members, n, path, trusted) for n in ("preprocessor", "base", "encoder")
     )
+    model = _KINDS[manifest["estimator"]](**manifest["parameters"])
+    model.preprocessor, model.estimator = (
+        None if part is None else clone(part) for part in (preprocessor, base)
+    )
+    if manifest["torch"]:
+        model.estimator = TorchModel(module, **manifest["torch"])
+    model.preprocessor_, model.certificate_ = preprocessor, Certificate.from_dict(manifest["certificate"])
+    model._preprocessed, model._wraps = preprocessor is not None, model.estimator is not None
+    thresholds = manifest["thresholds"] and Thresholds(**manifest["thresholds"])
+    model._front = Front(base, manifest["base_method"], encoder, thresholds)
+    if isinstance(model, SeldonianRegressor):
+        model.y_range = model._limits = checked_range(model.y_range)
+    else:
+        model.classes_ = np.array(manifest["classes"])
     if manifest["feature_count"] is not None:
         model.n_features_in_ = manifest["feature_count"]
     if manifest["feature_names"] is not None:
         model.feature_names_in_ = np.array(manifest["feature_names"], dtype=object)
+    model._rung = None
     if model.certificate_.passed:
-        weights = safetensors.numpy.load(members[_WEIGHTS])
-        model.coef_, model.intercept_ = weights["coef"], weights["intercept"]
-        _check_weights(model, str(path))
+        linear = None if manifest["torch"] else Linear(**safetensors.numpy.load(members[_WEIGHTS]))
+        model._rung = linear or _network(members, module, manifest["classes"], path)
+        _check_weights(model._rung, model.certificate_, str(path))
     return model
 
 
-def load(path: StrPath, *, trusted: Sequence[str] = ()) -> SeldonianClassifier:
+def load(path: StrPath, *, trusted: Sequence[str] = (), module: Any = None) -> Any:
     """Read a model that `save` or `harmbound fit` wrote.
 
-    `trusted` names the types, beyond scikit-learn's and harmbound's, that its preprocessor may hold.
+    `trusted` names the types, beyond those that skops vouches for, that its preprocessor or estimator may hold.
+    A PyTorch model needs `module`, a new one of the architecture that was trained. Custom measures are not stored.
     """
-    members = _read(path)
+    members = read_archive(path)
     try:
-        return _restore(members, path, trusted)
+        return _restore(members, path, trusted, module)
     except HarmboundError:
         raise
     except (ImportError, AttributeError) as error:

@@ -1,43 +1,35 @@
-"""Accuracy and safety margins as smooth functions of a few mixing weights, on held-out scores."""
+"""A model's merit and safety margins as smooth functions of a few mixing weights, on held-out scores.
+
+A mix has a row of weights for each of the model's scores, flattened. The scores are `mix @ basis`, where the rows
+of `basis` are orthonormal but for a last row of ones.
+"""
 
 import math
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from harmbound.certificates.classification import rate_measures
+from harmbound.certificates.classification import ClassTargets, decided
 from harmbound.certificates.columns import Floats
 from harmbound.certificates.forecast import Forecast
-from harmbound.certificates.rules import measure_names
-from harmbound.training.crossfit import sigmoid
+from harmbound.certificates.regression import NumberTargets
+from harmbound.certificates.targets import Outputs
+from harmbound.training.crossfit import shares
 from harmbound.training.design import Singles
+from harmbound.training.effects import class_values, label_unit, number_values
 from harmbound.training.task import Task
 
-
-class Rates:
-    """Every mean is affine in the rows' decisions: `base + slopes @ decisions`."""
-
-    def __init__(self, task: Task) -> None:
-        rows = len(task.labels)
-        when_negative = rate_measures(measure_names(task.rules), task.labels, np.zeros(rows), task.decisions)
-        self.slopes = np.zeros((len(task.members), rows), dtype=np.float32)
-        self.base = np.zeros(len(task.members))
-        for index, (mean, members) in enumerate(task.members.items()):
-            measure = when_negative[mean.measure]
-            covered = members.rows if measure.rows is None else members.rows & measure.rows
-            weights = covered.astype(float)
-            if task.clusters is not None:
-                weights /= np.bincount(task.clusters, weights).clip(min=1)[task.clusters]
-            weights /= max(weights.sum(), 1.0)
-            self.base[index] = weights @ measure.values
-            self.slopes[index] = weights * (1 - 2 * measure.values)
+_LABEL_WEIGHT = (
+    0.3  # accuracy is judged mostly against held-out probabilities, which are steadier than labels
+)
 
 
 class Outlook(NamedTuple):
-    """A model's accuracy, margins and standard deviation of outputs, each with its gradient."""
+    """A model's merit (accuracy, or R squared), margins and spread of outputs, each with its gradient."""
 
-    accuracy: float
-    accuracy_slope: Floats
+    merit: float
+    merit_slope: Floats
     margins: Floats
     margin_slopes: Floats
     spread: float
@@ -45,68 +37,129 @@ class Outlook(NamedTuple):
 
 
 class Surrogate:
-    """A model's score is `mix @ basis`, where the rows of `basis` are orthonormal but for a last row of ones."""
+    """`blurred` is true for hard decisions, and `randomised` for random ones."""
 
-    def __init__(
-        self, task: Task, rates: Rates, basis: Singles, chances: Floats, safety_ratio: float
-    ) -> None:
-        self.rates, self.basis, self.hard = rates, basis, task.decisions == "hard"
-        evidence = task.evidence((chances > np.median(chances)).astype(float))
+    blurred = randomised = False
+
+    def __init__(self, task: Task, basis: Singles, typical: Outputs, safety_ratio: float) -> None:
+        self.basis = basis
+        evidence = task.evidence(typical)
         self.forecast = Forecast(task.rules, evidence, safety_ratio)
-        self.pooling = np.array([_pooling(sample.lows) for sample in evidence.samples.values()])
-        self.floor = 1 - float(chances.mean())
-        gains = ((2 * chances - 1) / len(chances)).astype(np.float32)
-        self.linear = np.vstack([gains, rates.slopes])
-        self.sizes = np.abs(rates.slopes)
+        # Of the rows' variance, the share that is left once they are averaged within clusters.
+        self.pooling = np.ones(len(task.members))
+        if task.clusters is not None:
+            apart = replace(task, clusters=None).evidence(typical).samples
+            self.pooling[:] = [
+                own.lows.var() / (apart[m].lows.var() or 1) for m, own in evidence.samples.items()
+            ]
 
-    def _scale(self, mix: Floats, sharpness: float) -> float:
-        """Hard decisions are blurred by a sigmoid with `sharpness` per standard deviation of the score."""
-        return sharpness / (float(np.linalg.norm(mix[:-1])) + 1e-9) if self.hard else 1.0
-
-    def _positive(self, mix: Floats, sharpness: float) -> Singles:
-        return sigmoid((mix * self._scale(mix, sharpness)).astype(np.float32) @ self.basis)
-
-    def accuracy(self, mix: Floats, sharpness: float) -> float:
-        return self.floor + float(self.linear[0] @ self._positive(mix, sharpness))
-
-    def actual(self, mix: Floats) -> Outlook:
-        """The outlook of the decisions that the model would really make. It has no use for gradients."""
-        if not self.hard:
-            return self.smooth(mix, 0.0)
-        return self._outlook((mix.astype(np.float32) @ self.basis > 0).astype(np.float32))
+    def weights(self, mix: Floats) -> Floats:
+        """The mix with its intercepts at zero."""
+        weights = mix.copy()
+        weights[len(self.basis) - 1 :: len(self.basis)] = 0
+        return weights
 
     def smooth(self, mix: Floats, sharpness: float) -> Outlook:
-        outlook = self._outlook(self._positive(mix, sharpness))
-        if not self.hard:
-            return outlook
-        scale = self._scale(mix, sharpness)
-        chain = scale * (
-            np.eye(len(mix)) - np.outer(mix, np.append(mix[:-1], 0.0)) * (scale / sharpness) ** 2
+        raise NotImplementedError
+
+    def actual(self, mix: Floats) -> Outlook:
+        """The outlook of the outputs that the model would really give. It has no use for gradients."""
+        return self.smooth(mix, 0.0)
+
+    def _outlook(self, totals: Floats, slopes: Floats) -> Outlook:
+        """From the merit, the spread, each mean and each mean square, in that order, with their gradients."""
+        (means, squares), (by_mean, by_square) = np.split(totals[2:], 2), np.split(slopes[2:], 2)
+        margins = self.forecast.margins(means, (squares - means**2) * self.pooling)
+        by_variance = (margins.by_variance * self.pooling) @ (by_square - 2 * means[:, None] * by_mean)
+        return Outlook(
+            totals[0],
+            slopes[0],
+            margins.values,
+            margins.by_mean @ by_mean + by_variance,
+            totals[1],
+            slopes[1],
         )
+
+
+class ClassSurrogate(Surrogate):
+    """Everything here is linear in the chances of the later classes, but a random decision's square and spread."""
+
+    def __init__(
+        self, task: Task, targets: ClassTargets, basis: Singles, scores: Singles, ratio: float
+    ) -> None:
+        typical = decided((scores - np.median(scores, axis=1, keepdims=True)).T.astype(float))
+        super().__init__(task, basis, typical, ratio)
+        self.blurred, self.randomised = targets.hard, not targets.hard
+        values, weights = class_values(task, targets), task.weights(typical).astype(np.float32)[:, None]
+        later = shares(scores)
+        right = np.vstack([1 - later.sum(axis=0), later])
+        right += _LABEL_WEIGHT * ((targets.stored == np.arange(len(right))[:, None]) - right)
+        table = np.vstack([[right / len(typical), 0 * right], weights * values, weights * values**2])
+        self.base = table[:, 0].sum(axis=1, dtype=float)
+        self.linear = np.ascontiguousarray(table[:, 1:] - table[:, :1], dtype=np.float32)
+        self.first, self.steps, self.sizes = values[:, 0], values[:, 1:] - values[:, :1], weights[:, 0]
+
+    def _scores(self, mix: Floats) -> Singles:
+        return mix.reshape(-1, len(self.basis)).astype(np.float32) @ self.basis
+
+    def actual(self, mix: Floats) -> Outlook:
+        if not self.blurred:
+            return super().actual(mix)
+        scores = self._scores(mix)
+        return self._at(((scores > 0) & (scores == scores.max(axis=0))).astype(np.float32))
+
+    def smooth(self, mix: Floats, sharpness: float) -> Outlook:
+        """Hard decisions are blurred by a sigmoid with `sharpness` per standard deviation of the scores."""
+        if not self.blurred:
+            return self._at(shares(self._scores(mix)))
+        weights = self.weights(mix)
+        length = math.sqrt(weights @ weights) + 1e-9
+        outlook = self._at(shares(self._scores(mix * (sharpness / length))))
+        chain = (np.eye(len(mix)) - np.outer(mix, weights / length**2)) * (sharpness / length)
         return outlook._replace(
-            accuracy_slope=outlook.accuracy_slope @ chain, margin_slopes=outlook.margin_slopes @ chain
+            merit_slope=outlook.merit_slope @ chain, margin_slopes=outlook.margin_slopes @ chain
         )
 
-    def _outlook(self, positive: Singles) -> Outlook:
-        doubt = positive * (1 - positive)
-        moving = self.basis * doubt
-        totals, slopes = (self.linear @ positive).astype(float), (self.linear @ moving.T).astype(float)
-        means = self.rates.base + totals[1:]
-        variances, variance_slopes = means * (1 - means), (1 - 2 * means)[:, None] * slopes[1:]
-        spread, spread_slope = 0.5, np.zeros(len(self.basis))
-        if not self.hard:
-            centred = positive - positive.mean()
-            spread = math.sqrt(centred @ centred / len(centred)) + 1e-12
-            spread_slope += moving @ centred / (len(centred) * spread)
-            # A value is p or 1 - p, so either way its square falls short of it by p * (1 - p).
-            variances -= self.sizes @ doubt
-            variance_slopes -= (self.sizes * (1 - 2 * positive)) @ moving.T
-        margins = self.forecast.margins(means, variances * self.pooling)
-        margin_slopes = margins.by_mean @ slopes[1:] + (margins.by_variance * self.pooling) @ variance_slopes
-        return Outlook(self.floor + totals[0], slopes[0], margins.values, margin_slopes, spread, spread_slope)
+    def _at(self, chances: Singles) -> Outlook:
+        rows, count = self.linear, len(self.first)
+        totals = self.base + rows.reshape(len(rows), -1) @ chances.ravel()
+        if self.randomised:
+            values = self.first + np.einsum("mcn,cn->mn", self.steps, chances)
+            weighted, centred = self.sizes * values, chances - chances.mean(axis=1, keepdims=True)
+            totals[1] = math.sqrt(np.vdot(centred, centred) / centred.size) + 1e-12
+            totals[-count:] = np.vecdot(weighted, values)
+            rows[1], rows[-count:] = (
+                centred / float(centred.size * totals[1]),
+                2 * weighted[:, None] * self.steps,
+            )
+        return self._outlook(totals, self._pull(rows, chances).astype(float))
+
+    def _pull(self, slopes: Singles, chances: Singles) -> Singles:
+        """From slopes in the chances to slopes in the mix, through the softmax."""
+        if len(chances) == 1:
+            return slopes[:, 0] @ (self.basis * (chances * (1 - chances))).T
+        inner = slopes * chances
+        inner -= chances * inner.sum(axis=1, keepdims=True)
+        return (inner @ self.basis.T).reshape(len(slopes), -1)
 
 
-def _pooling(values: Floats) -> float:
-    """The share of the variance of 0/1 rows that is left once they are averaged within units."""
-    rows = values.mean() * (1 - values.mean())
-    return float(values.var() / rows) if rows > 0 else 1.0
+class NumberSurrogate(Surrogate):
+    """The mix gives predictions in standard deviations of the labels, from their mean."""
+
+    def __init__(
+        self, task: Task, targets: NumberTargets, basis: Singles, typical: Floats, ratio: float
+    ) -> None:
+        super().__init__(task, basis, targets.outputs(typical[:, None]), ratio)
+        self.task, self.targets, self.sizes = task, targets, task.weights(targets.outputs(typical[:, None]))
+        self.centre, self.unit = float(targets.stored.mean()), label_unit(targets)
+        self._basis = basis.astype(float)
+
+    def smooth(self, mix: Floats, sharpness: float) -> Outlook:
+        predictions = self.centre + self.unit * (mix @ self._basis)
+        values, slopes = number_values(self.task, self.targets, predictions, self.unit)
+        errors, weighted = (predictions - self.targets.stored) / self.unit, self.sizes * values
+        totals = np.hstack(
+            [1 - errors @ errors / len(errors), 0, weighted.sum(axis=1), np.vecdot(weighted, values)]
+        )
+        rows = np.vstack([-2 * errors / len(errors), 0 * errors, self.sizes * slopes, 2 * weighted * slopes])
+        return self._outlook(totals, rows @ self._basis.T)

@@ -1,15 +1,16 @@
 """From a table that was read from a file to the frame that a model takes."""
 
 from collections.abc import Collection, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from harmbound.data.tables import Table
-from harmbound.errors import InputError
-from harmbound.training.classifier import SeldonianClassifier
+from harmbound.data.toolkit import Metadata
+from harmbound.errors import InputError, listing
+from harmbound.training.estimator import Seldonian
 from harmbound.training.features import TableFeatures
 
 
@@ -24,15 +25,44 @@ def _frame(table: Table, names: Sequence[str], numeric: Collection[str]) -> pd.D
     )
 
 
-def training_frame(table: Table, text: Collection[str], left_out: Collection[str]) -> pd.DataFrame:
-    """Every column that is not `left_out`, as numbers where it holds numbers."""
+class Roles(NamedTuple):
+    """The columns that are no features."""
+
+    label: str
+    sensitive: Sequence[str]
+    cluster: str | None
+    left_out: list[str]
+
+    @classmethod
+    def of(
+        cls,
+        label: str | None,
+        sensitive: Sequence[str],
+        cluster: str | None,
+        drop: Sequence[str],
+        metadata: Metadata | None,
+    ) -> "Roles":
+        """The Toolkit's metadata fills in what the user has not stated."""
+        if metadata:
+            drop = [*drop, metadata.label, *metadata.sensitive, *metadata.unused]
+            label, sensitive = label or metadata.label, sensitive or metadata.sensitive
+        if not label:
+            raise InputError("which column is to be predicted? Name it with --label.")
+        return cls(label, sensitive, cluster, [name for name in (label, *sensitive, cluster, *drop) if name])
+
+
+def training_frame(table: Table, text: Collection[str], roles: Roles) -> pd.DataFrame:
+    """The features, as numbers where a column holds numbers."""
+    left_out = set(map(table.column, roles.left_out))
+    if clash := left_out.intersection(text):
+        raise InputError(f"{listing(clash)} is given as text, but is no feature. Give each column one role.")
     names = [name for name in table.columns if name not in left_out]
     if not names:
         raise InputError(f"{table.name} has no feature columns left. Add some, or drop fewer.")
     return _frame(table, names, [name for name in names if name not in text and table.is_numeric(name)])
 
 
-def prediction_frame(table: Table, model: SeldonianClassifier) -> pd.DataFrame:
+def _prediction_frame(table: Table, model: Seldonian) -> pd.DataFrame:
     """The model's columns, each read as it was in training."""
     if not hasattr(model, "feature_names_in_"):
         raise InputError(
@@ -41,9 +71,16 @@ def prediction_frame(table: Table, model: SeldonianClassifier) -> pd.DataFrame:
     names = list(model.feature_names_in_)
     if isinstance(model.preprocessor_, TableFeatures):
         return _frame(table, names, model.preprocessor_.numeric_columns_)
-    if model.preprocessor_ is None:
+    if model.preprocessor_ is None and not model._wraps:
         return pd.DataFrame({name: table.numbers(name) for name in names})
     return _frame(table, names, [name for name in names if table.is_numeric(name)])
+
+
+def predictions(model: Seldonian, table: Table) -> Any:
+    """A saved model's predictions for raw rows."""
+    thresholds = model._front.thresholds
+    groups = thresholds and {name: table.labels(name) for name in thresholds.known}
+    return model.predict(_prediction_frame(table, model), sensitive_features=groups)
 
 
 def spelled_labels(table: Table, name: str) -> NDArray[Any]:

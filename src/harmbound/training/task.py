@@ -1,26 +1,28 @@
-"""What is asked of a classifier, on some rows."""
+"""What is asked of a model, on some rows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from harmbound.certificates.classification import Decisions, rate_measures
+from harmbound.certificates.audit import check_testable
 from harmbound.certificates.columns import Floats, Indices, Mask
 from harmbound.certificates.evidence import Bound, Evidence
-from harmbound.certificates.rules import Rule, measure_names
-from harmbound.certificates.samples import Members, samples_of
+from harmbound.certificates.measures import Measure
+from harmbound.certificates.regression import CVAR, NumberTargets, tail_of
+from harmbound.certificates.rules import Rule
+from harmbound.certificates.samples import Members, sample_of
+from harmbound.certificates.targets import Outputs, Targets
 from harmbound.constraints.tree import Mean
 
 
 @dataclass(frozen=True)
 class Task:
-    """`labels` is True for the positive class, and `members` marks the rows in each mean's groups."""
+    """`members` marks the rows in each mean's groups."""
 
     rules: Sequence[Rule]
     bound: Bound
-    decisions: Decisions
-    labels: Mask
+    targets: Targets
     members: Mapping[Mean, Members]
     clusters: Indices | None
 
@@ -31,9 +33,54 @@ class Task:
     def take(self, rows: Indices) -> "Task":
         members = {mean: Members(own.rows[rows], own.levels) for mean, own in self.members.items()}
         clusters = None if self.clusters is None else np.unique(self.clusters[rows], return_inverse=True)[1]
-        return Task(self.rules, self.bound, self.decisions, self.labels[rows], members, clusters)
+        return Task(self.rules, self.bound, self.targets.take(rows), members, clusters)
 
-    def evidence(self, positive: Floats) -> Evidence:
-        """What the tests see of a model that decides for the positive class with these probabilities."""
-        measures = rate_measures(measure_names(self.rules), self.labels, positive, self.decisions)
-        return Evidence(samples_of(measures, self.members, self.clusters), self.bound)
+    def measures(self, outputs: Outputs) -> list[Measure]:
+        return [self.targets.measure(mean, outputs) for mean in self.members]
+
+    def evidence(self, outputs: Outputs) -> Evidence:
+        """What the tests see of a model with these outputs."""
+        pairs = zip(self.members.items(), self.measures(outputs), strict=True)
+        return Evidence(
+            {mean: sample_of(measure, own, self.clusters) for (mean, own), measure in pairs}, self.bound
+        )
+
+    def weights(self, outputs: Outputs) -> Floats:
+        """Each row's weight in each mean."""
+        table = []
+        for members, measure in zip(self.masks, self.measures(outputs), strict=True):
+            weights = (members if measure.rows is None else members & measure.rows).astype(float)
+            if self.clusters is not None:
+                weights /= np.bincount(self.clusters, weights).clip(min=1)[self.clusters]
+            table.append(weights / max(weights.sum(), 1.0))
+        return np.array(table)
+
+    def tuned(self, scores: Floats) -> "Task":
+        """With each CVaR's threshold at its quantile for these held-out scores."""
+        if not isinstance(self.targets, NumberTargets):
+            return self
+        squares = (self.targets.outputs(scores) - self.targets.stored) ** 2
+        thresholds = {
+            mean: float(
+                np.quantile(
+                    squares[own.rows] if own.rows.any() else squares,
+                    1 - tail_of(mean)[0],
+                    method="inverted_cdf",
+                )
+            )
+            for mean, own in self.members.items()
+            if mean.name == CVAR
+        }
+        return replace(self, targets=replace(self.targets, thresholds=thresholds))
+
+    def rehearse(self) -> None:
+        """Measure a constant model on a few rows, so that a mistake in a constraint shows before any training."""
+        few = self.take(np.arange(min(20, len(self.targets.stored))))
+        outputs = few.targets.constant(len(few.targets.stored))
+        check_testable(self.rules, few.tuned(outputs[:, None]).evidence(outputs))
+
+    def like(self, tuned: "Task") -> "Task":
+        """With the thresholds that were fixed on another task's rows."""
+        if isinstance(self.targets, NumberTargets) and isinstance(tuned.targets, NumberTargets):
+            return replace(self, targets=replace(self.targets, thresholds=tuned.targets.thresholds))
+        return self

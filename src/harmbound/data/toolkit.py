@@ -1,0 +1,58 @@
+"""The Seldonian Toolkit's data format: a CSV with no header, and a JSON file that names its columns."""
+
+import json
+from typing import Any, NamedTuple
+
+from harmbound.data.atomic import StrPath
+from harmbound.data.decoding import open_text
+from harmbound.errors import InputError, listing
+
+_MOST_CHARACTERS = 1 << 24
+
+
+class Metadata(NamedTuple):
+    """`unused` are the columns that are neither label, sensitive nor feature."""
+
+    columns: list[str]
+    label: str
+    sensitive: list[str]
+    unused: list[str]
+
+
+def _document(path: StrPath) -> dict[str, Any]:
+    with open_text(path) as stream:
+        text = stream.read(_MOST_CHARACTERS)
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is not valid JSON: {error}. Give the Toolkit's metadata file.") from None
+    if not isinstance(document, dict) or "all_col_names" not in document:
+        raise InputError(f"{path} has no all_col_names. Give the Toolkit's metadata file.")
+    if document.get("regime", "supervised_learning") != "supervised_learning":
+        raise InputError(f"{path} is for {document['regime']}. harmbound does supervised learning only.")
+    return document
+
+
+def read_metadata(path: StrPath) -> Metadata:
+    document = _document(path)
+
+    def names(key: str) -> list[str]:
+        value = document.get(key, [])
+        value = [value] if isinstance(value, str) else value
+        if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
+            raise InputError(f"{path}: {key} must be a list of names")
+        if len(set(value)) < len(value):
+            raise InputError(f"{path}: {key} has a name twice. Give each column its own.")
+        if key != "all_col_names" and (unknown := set(value) - set(names("all_col_names"))):
+            raise InputError(f"{path}: {key} has {listing(sorted(unknown))}, which all_col_names lacks")
+        return value
+
+    columns, labels, sensitive = (
+        names("all_col_names"),
+        names("label_col_names"),
+        names("sensitive_col_names"),
+    )
+    if len(labels) != 1:
+        raise InputError(f"{path}: label_col_names must name one column, not {len(labels)}")
+    used = {*labels, *sensitive, *(names("feature_col_names") or columns)}
+    return Metadata(columns, labels[0], sensitive, [name for name in columns if name not in used])

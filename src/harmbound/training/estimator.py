@@ -1,0 +1,251 @@
+"""What every estimator does: split the rows, build a ladder on one part, and test it on the other."""
+
+from dataclasses import replace
+from numbers import Real
+from typing import Any, ClassVar, Self, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.utils import _safe_indexing, check_array, check_random_state
+from sklearn.utils.validation import validate_data
+
+from harmbound.certificates.audit import issue
+from harmbound.certificates.certificate import Certificate, Training
+from harmbound.certificates.columns import Floats, check_aligned
+from harmbound.certificates.evidence import Bound
+from harmbound.certificates.groups import Groups
+from harmbound.certificates.population import Population, cluster_codes
+from harmbound.certificates.predictors import for_outputs
+from harmbound.certificates.rules import Rule, check_choice, rules_of
+from harmbound.certificates.samples import group_rows
+from harmbound.certificates.targets import Customs, Outputs, Targets, checked_customs
+from harmbound.errors import HarmboundError, InputError, NoSolutionFound
+from harmbound.training.crossfit import CrossFitter
+from harmbound.training.design import design_of
+from harmbound.training.features import TableFeatures
+from harmbound.training.front import Front, build_front
+from harmbound.training.inputs import as_input_error, as_rows, rows_fingerprint, seeded, warn_of_proxies
+from harmbound.training.ladder import Ladder, Rung, build_ladder, fit_label, ridge_corrections
+from harmbound.training.network import as_torch_model
+from harmbound.training.safety import last_to_pass
+from harmbound.training.split import Split, split_rows
+from harmbound.training.task import Task
+from harmbound.training.thresholds import Thresholds
+
+_NUMERIC: dict[str, Any] = {"accept_sparse": "csr", "dtype": (np.float64, np.float32)}
+_NUMERIC_REMEDY = (
+    "Features must be finite numbers. preprocessor=hb.TableFeatures() encodes and imputes a frame."
+)
+_UNSEEN = (
+    "Nothing before fit learned from the safety rows (no fitted pipeline step, no search), "
+    "and this fit was not picked from several tries."
+)
+_FROZEN = "The wrapped model was fitted on other data, none of these rows among them."
+_GIVEN = "The safety rows were chosen by the user, without looking at the model or its results on them."
+_BY_GROUP = "The model has a threshold for each group, and is told each row's group."
+
+
+class NotFitted(HarmboundError, NotFittedError):  # type: ignore[misc]
+    """The estimator was used before `fit`."""
+
+
+class Seldonian(BaseEstimator):  # type: ignore[misc]
+    """A subclass says what its labels are, and names the measures of its kind of model."""
+
+    preprocessor_: Any
+    _measure_names: ClassVar[tuple[str, ...]]
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {
+        "sensitive_features": True,
+        "clusters": True,
+        "safety": True,
+    }
+
+    def _targets(self, y: Any, rows: int, customs: Customs) -> tuple[NDArray[Any], Targets]:
+        raise NotImplementedError
+
+    def _plainly(self, targets: Targets, scores: Floats) -> Outputs:
+        """The outputs that an unconstrained model would be used for."""
+        return targets.outputs(scores)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "certificate_")
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sensitive_features: object = None,
+        clusters: object = None,
+        safety: object = None,
+    ) -> Self:
+        """Train and test. `sensitive_features` and `clusters` are as in `harmbound.certify`.
+
+        `safety` is True for the rows to test on, if you have set them aside yourself.
+        """
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)  # a refit that fails must not leave the old certificate standing
+        customs = checked_customs(self.measures, self._measure_names)
+        rules = self._rules(customs)
+        check_aligned(X=X, y=y, sensitive_features=sensitive_features, clusters=clusters, safety=safety)
+        self._preprocessed, self._wraps = self.preprocessor is not None, self.estimator is not None
+        X = self._validated(X, reset=True)
+        rows = X.shape[0] if hasattr(X, "shape") else len(X)
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        y, targets = self._targets(y, rows, customs)
+        groups = Groups.of(sensitive_features, rows)
+        members = group_rows((rule.constraint for rule in rules), groups, rows)
+        task = Task(rules, self.bound, targets, members, cluster_codes(clusters, rows))
+        with as_input_error():
+            seed = int(check_random_state(self.random_state).randint(2**31))
+        split = split_rows(rows, task.clusters, self.safety_size, seed, safety)
+        ladder = self._select(X, y, task.take(split.candidate), groups, split, seed)
+        features = self._features(_safe_indexing(X, split.safety), groups.take(split.safety))
+        self._test(ladder, features, task.take(split.safety).like(ladder.task), split, safety is not None)
+        return self
+
+    def _rules(self, customs: Customs) -> list[Rule]:
+        check_choice("bound", self.bound, get_args(Bound))
+        if not (isinstance(self.safety_size, Real) and 0 < float(self.safety_size) < 1):
+            raise InputError(f"safety_size is a share between 0 and 1, such as 0.3, not {self.safety_size!r}")
+        if not (self.preprocessor is None or hasattr(self.preprocessor, "fit_transform")):
+            raise InputError(
+                f"the preprocessor must be a scikit-learn transformer, not {self.preprocessor!r}. "
+                "Join several with make_pipeline."
+            )
+        if self.group_thresholds and as_torch_model(self.estimator):
+            raise InputError(
+                "group_thresholds does not go with a PyTorch module. Give it the group as a feature."
+            )
+        return rules_of(self.constraints, self.delta, (*self._measure_names, *customs))
+
+    def _validated(self, X: Any, reset: bool) -> Any:
+        with as_input_error("" if self._preprocessed or self._wraps else _NUMERIC_REMEDY):
+            if not (self._preprocessed or self._wraps):
+                return validate_data(self, X, reset=reset, **_NUMERIC)
+            X = as_rows(X, getattr(self, "feature_names_in_", None))
+            if reset or not isinstance(self.preprocessor_, TableFeatures):
+                validate_data(self, X, reset=reset, skip_check_array=True)
+            return X
+
+    def _checked(self, features: Any) -> Any:
+        """A wrapped model checks its own input."""
+        return features if self._wraps else check_array(features, **_NUMERIC)
+
+    def _select(
+        self, X: Any, y: NDArray[Any], task: Task, everyone: Groups, split: Split, seed: int
+    ) -> Ladder:
+        """Everything that is learned is learned here, from candidate rows."""
+        rows, y, groups = split.candidate, y[split.candidate], everyone.take(split.candidate)
+        task.rehearse()
+        self.preprocessor_ = seeded(self.preprocessor, seed) if self._preprocessed else None
+        if self._preprocessed or self._wraps or self.group_thresholds:
+            X, rows = (
+                _safe_indexing(X, rows),
+                np.arange(len(rows)),
+            )  # otherwise the matrix is never copied whole
+        if self._preprocessed:
+            with as_input_error(_NUMERIC_REMEDY):
+                X = self._checked(self.preprocessor_.fit_transform(X, y))
+        warn_of_proxies(X, rows, self._names(), task.rules, groups)
+        self._front = Front()
+        if network := as_torch_model(self.estimator):
+            from harmbound.training.neural import network_ladder
+
+            return network_ladder(network, X, task, split.folds, split.ratio, seed)
+        if self._wraps or self.group_thresholds:
+            thresholds = Thresholds.of(task.rules, everyone) if self.group_thresholds else None
+            self._front, ladder = build_front(
+                self.estimator, thresholds, (X, y, groups), task, split.folds, split.ratio, seed
+            )
+            return ladder
+        fitter = CrossFitter(design_of(X, rows), split.folds)
+        return build_ladder(task, fit_label(fitter, task), ridge_corrections(fitter), split.ratio)
+
+    def _names(self) -> list[str]:
+        try:
+            names = (
+                self.preprocessor_.get_feature_names_out() if self._preprocessed else self.feature_names_in_
+            )
+        except (AttributeError, ValueError):
+            return []
+        return list(map(str, names))
+
+    def _assumptions(self, given: bool) -> tuple[str, ...]:
+        frozen = isinstance(self.estimator, FrozenEstimator)
+        stated = {_UNSEEN: True, _FROZEN: frozen, _GIVEN: given, _BY_GROUP: self.group_thresholds}
+        return tuple(text for text, applies in stated.items() if applies)
+
+    def _test(self, ladder: Ladder, features: Any, task: Task, split: Split, given: bool) -> None:
+        targets, rows = task.targets, len(split.safety)
+        tried: list[Outputs] = []
+
+        def evidence(rung: Rung) -> Any:
+            tried.append(targets.outputs(rung.scores(features)))
+            return task.evidence(tried[-1])
+
+        index = last_to_pass(task.rules, map(evidence, ladder.rungs))
+        chosen, outputs = ladder.rungs[index], tried[index]
+        population = Population(assumptions=self._assumptions(given))
+        share = split.ratio / (1 + split.ratio)
+        certificate = issue(task.rules, task.evidence(outputs), population, rows, task.clusters, share)
+        training = Training(
+            candidate_rows=len(split.candidate),
+            rungs=len(ladder.rungs),
+            rung=index + 1,
+            metric=targets.metric,
+            score=targets.score(outputs),
+            unconstrained_score=targets.score(self._plainly(targets, ladder.unconstrained.scores(features))),
+            constant_score=targets.score(ladder.task.targets.constant(rows)),
+            model_fingerprint=chosen.fingerprint(),
+        )
+        certificate = replace(certificate, fingerprint=rows_fingerprint(features, task), training=training)
+        self.certificate_: Certificate = for_outputs(certificate, targets, outputs)
+        self._rung: Rung | None = chosen if certificate.passed else None
+
+    def _features(self, X: Any, groups: Groups) -> Any:
+        if self._preprocessed:
+            with as_input_error():
+                X = self._checked(self.preprocessor_.transform(X))
+        return self._front.features(X, groups)
+
+    def _certified(self) -> Rung:
+        if not self.__sklearn_is_fitted__():
+            raise NotFitted(f"this {type(self).__name__} is not fitted yet. Call fit first.")
+        if self._rung is None:
+            reasons = [
+                f"\n  {r.constraint}\n    {r.verdict}. {r.reason}"
+                for r in self.certificate_.results
+                if r.reason
+            ]
+            raise NoSolutionFound(
+                "no solution found: no model passed the safety test, so none can predict" + "".join(reasons)
+            )
+        return self._rung
+
+    def _scores(self, X: Any, sensitive_features: object) -> Floats:
+        rung = self._certified()
+        check_aligned(X=X, sensitive_features=sensitive_features)
+        groups = Groups.of(sensitive_features if self._front.thresholds else None)
+        return rung.scores(self._features(self._validated(X, reset=False), groups))
+
+    def _part(self, name: str) -> Any:
+        """A part of the certified model, as an attribute that is absent where it has no meaning."""
+        plain = self.__sklearn_is_fitted__() and self._front == Front()
+        if not (plain and hasattr(self._rung, name)):
+            raise AttributeError("only a certified model, of the kind that has it, has this attribute")
+        return getattr(self._rung, name)
+
+    @property
+    def module_(self) -> Any:
+        """The certified copy of a PyTorch module, frozen and in eval mode."""
+        return self._part("module")

@@ -1,0 +1,222 @@
+"""Candidate selection for a PyTorch module: train in mini-batches, and keep checkpoints as the ladder."""
+
+import copy
+import math
+from collections.abc import Iterator
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from harmbound.certificates.classification import ClassTargets
+from harmbound.certificates.columns import Floats, Indices, fingerprint
+from harmbound.certificates.forecast import Forecast
+from harmbound.certificates.regression import NumberTargets
+from harmbound.errors import InputError
+from harmbound.training.design import is_sparse
+from harmbound.training.effects import effects, label_unit, number_values
+from harmbound.training.ladder import Ladder
+from harmbound.training.multipliers import Multipliers, margins_of
+from harmbound.training.network import TorchModel
+from harmbound.training.shortlist import TARGETS, Shortlist
+from harmbound.training.task import Task
+
+_CHECKS = 60  # of the validation rows, in each phase
+_ROWS_AT_ONCE = 1024
+
+
+def as_array(X: Any) -> Any:
+    array = X if is_sparse(X) else np.asarray(X)
+    if array.dtype.kind not in "biuf" or not np.isfinite(array.data if is_sparse(X) else array).all():
+        raise InputError(
+            "a module's input must be finite numbers. preprocessor=hb.TableFeatures() encodes a frame."
+        )
+    return array
+
+
+class Network:
+    """A module with `count` scores. A rung is a frozen copy, in eval mode.
+
+    Whole-number input reaches a module that has an embedding as it is; all else takes the weights' type.
+    """
+
+    def __init__(self, module: Any, count: int, classifies: bool) -> None:
+        self.module, self.count, self.classifies = module, count, classifies
+        self._embeds = any(
+            isinstance(m, torch.nn.Embedding | torch.nn.EmbeddingBag) for m in module.modules()
+        )
+
+    def frozen(self) -> "Network":
+        module = copy.deepcopy(self.module).eval().requires_grad_(False)
+        module.zero_grad(set_to_none=True)
+        return Network(module, self.count, self.classifies)
+
+    def forward(self, rows: Any) -> torch.Tensor:
+        weight = next(self.module.parameters())
+        batch = torch.tensor(rows.toarray() if is_sparse(rows) else rows, device=weight.device)
+        try:
+            outputs = self.module(
+                batch if self._embeds and not batch.is_floating_point() else batch.to(weight.dtype)
+            )
+        except (RuntimeError, IndexError) as error:
+            raise InputError(
+                f"the module cannot take a batch of shape {tuple(batch.shape)}: {error}"
+            ) from error
+        scores: torch.Tensor = getattr(outputs, "logits", outputs).reshape(len(batch), -1).float()
+        if self.classifies and scores.shape[1] == self.count + 1:
+            return scores[:, 1:] - scores[:, :1]
+        if scores.shape[1] != 1 or self.count != 1:
+            wanted = f"{self.count + 1}, one for each class" if self.classifies else "1"
+            raise InputError(f"the module gives {scores.shape[1]} outputs a row. It needs {wanted}.")
+        return scores
+
+    def scores(self, features: Any) -> Floats:
+        array, training = as_array(features), self.module.training
+        self.module.eval()
+        with torch.no_grad():
+            parts = [
+                self.forward(array[at : at + _ROWS_AT_ONCE]) for at in range(0, array.shape[0], _ROWS_AT_ONCE)
+            ]
+        self.module.train(training)
+        scores = torch.cat(parts).cpu().numpy().astype(float)
+        if not np.isfinite(scores).all():
+            raise InputError(
+                "the module's outputs are not finite. Scale the features, or lower the learning rate."
+            )
+        return scores
+
+    def state(self) -> dict[str, torch.Tensor]:
+        return {
+            name: value.detach().cpu().contiguous().clone()
+            for name, value in self.module.state_dict().items()
+        }
+
+    def fingerprint(self) -> str:
+        return fingerprint(
+            value.reshape(-1).view(torch.uint8).numpy() for _, value in sorted(self.state().items())
+        )
+
+
+class _Trainer:
+    def __init__(self, settings: TorchModel, network: Network, features: Any, task: Task, seed: int) -> None:
+        self.settings, self.network, self.features, self.task = settings, network, features, task
+        self.generator = np.random.default_rng(seed)
+        self.rows = features.shape[0]
+
+    def _batches(self) -> Iterator[Indices]:
+        """Of even size, so that batch normalisation never meets a batch of one."""
+        for _ in range(self.settings.epochs):
+            yield from np.array_split(
+                self.generator.permutation(self.rows), max(1, self.rows // self.settings.batch_size)
+            )
+
+    def phase(self, costs: "_Costs | None" = None) -> Iterator[float]:
+        """Train for the epochs, pausing at even intervals with the share that is done."""
+        settings, module = self.settings, self.network.module.train()
+        optimiser = torch.optim.AdamW(
+            module.parameters(), settings.learning_rate, weight_decay=settings.weight_decay
+        )
+        total = settings.epochs * max(1, self.rows // settings.batch_size)
+        for step, batch in enumerate(self._batches(), 1):
+            scores = self.network.forward(self.features[batch])
+            optimiser.zero_grad()
+            (self._loss(scores, batch) + (costs.of(scores, batch) if costs else 0)).backward()  # type: ignore[no-untyped-call]
+            optimiser.step()
+            if step % math.ceil(total / _CHECKS) == 0 or step == total:
+                yield step / total
+
+    def _loss(self, scores: torch.Tensor, batch: Indices) -> torch.Tensor:
+        targets = self.task.targets
+        labels = torch.tensor(targets.stored[batch], device=scores.device)
+        if isinstance(targets, NumberTargets):
+            return functional.mse_loss(scores[:, 0], labels.float()) / (2 * label_unit(targets) ** 2)
+        return functional.cross_entropy(functional.pad(scores, (1, 0)), labels)
+
+
+class _Costs:
+    """The constraints' part of the loss: each mean at its price, estimated on the batch."""
+
+    def __init__(self, task: Task, scores: Floats) -> None:
+        self.task, self.effects = task, effects(task, scores)
+        self.weights = task.weights(task.targets.outputs(scores))
+        self.prices = np.zeros(len(task.members))
+
+    def of(self, scores: torch.Tensor, batch: Indices) -> torch.Tensor:
+        targets, scale = self.task.targets, self.weights.shape[1] / len(batch)
+        if isinstance(targets, NumberTargets):
+            task, unit = self.task.take(batch), label_unit(targets)
+            slopes = number_values(
+                task, targets.take(batch), scores[:, 0].detach().cpu().numpy().astype(float), unit
+            )[1]
+            costs, outputs = (self.prices @ (self.weights[:, batch] * slopes))[:, None], scores / unit
+        else:
+            costs = np.tensordot(self.prices, self.effects[:, :, batch], 1).T
+            outputs = functional.pad(scores, (1, 0)).softmax(dim=1)[:, 1:]
+        return float(scale) * (outputs * torch.tensor(costs, dtype=torch.float32, device=scores.device)).sum()
+
+
+def _network(settings: TorchModel, task: Task) -> Network:
+    if not isinstance(settings.module, torch.nn.Module) or not any(
+        p.requires_grad for p in settings.module.parameters()
+    ):
+        raise InputError("TorchModel needs a torch.nn.Module with weights to train")
+    counts = (settings.epochs, settings.batch_size)
+    if not (all(isinstance(n, Integral) and n > 0 for n in counts) and settings.learning_rate > 0):
+        raise InputError("epochs and batch_size are whole numbers from 1 up, and learning_rate is above 0")
+    best = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
+    module, targets = copy.deepcopy(settings.module).to(settings.device or best), task.targets
+    classifies = isinstance(targets, ClassTargets)
+    return Network(
+        module, len(targets.classes.labels) - 1 if isinstance(targets, ClassTargets) else 1, classifies
+    )
+
+
+def _merit(task: Task, scores: Floats) -> float:
+    score = task.targets.score(task.targets.outputs(scores))
+    return -score if isinstance(task.targets, NumberTargets) else score
+
+
+def _select(trainer: _Trainer, features: Any, task: Task, ratio: float) -> Ladder:
+    """`features` and `task` are those of the validation rows, which no gradient sees."""
+    network, best = trainer.network, Shortlist[Network]()
+    for _ in trainer.phase():
+        best.offer(0.0, _merit(task, network.scores(features)), network.frozen)
+    (plain,) = best.ladder()
+    network.module.load_state_dict(plain.module.state_dict())
+    task = task.tuned(scores := plain.scores(features))
+    evidence = task.evidence(task.targets.outputs(scores))
+    if not all(sample.rows for sample in evidence.samples.values()):
+        return Ladder([plain], plain, task)
+    forecast, shortlist = Forecast(task.rules, evidence, ratio), Shortlist[Network]()
+    costs = _Costs(trainer.task.like(task), plain.scores(trainer.features))
+    multipliers = Multipliers(len(forecast.claims), 0.3 if network.classifies else 1.0)
+
+    def check(done: float) -> float:
+        scores = network.scores(features)
+        margins = margins_of(forecast, task.evidence(task.targets.outputs(scores)))
+        shortlist.offer(
+            least := float(margins.values.min(initial=np.inf)), _merit(task, scores), network.frozen
+        )
+        target = np.interp(done, [0.1, 0.8], [TARGETS[0], TARGETS[-1]])
+        costs.prices = multipliers.prices(margins, float(target), costs.effects)
+        return least
+
+    if check(0.0) < TARGETS[-1]:
+        for done in trainer.phase(costs):
+            check(done)
+    return Ladder(shortlist.ladder(), plain, task)
+
+
+def network_ladder(
+    settings: TorchModel, X: Any, task: Task, folds: list[slice], ratio: float, seed: int
+) -> Ladder:
+    """The first fold of the candidate rows steers the training and orders the checkpoints."""
+    features, rows = as_array(X), np.arange(folds[-1].stop)
+    held, rest = rows[folds[0]], np.delete(rows, folds[0])
+    network = _network(settings, task)
+    with torch.random.fork_rng():
+        torch.manual_seed(seed)
+        trainer = _Trainer(settings, network, features[rest], task.take(rest), seed)
+        return _select(trainer, features[held], task.take(held), ratio * len(folds))
