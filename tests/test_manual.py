@@ -1,25 +1,36 @@
 """The manual's examples run, and its links lead somewhere."""
 
+import importlib.util
 import re
 import shlex
 
 import pytest
-from support import ROOT
+from support import ROOT, missing
 
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
-RUNNABLE = ["README.md", "docs/classifiers.md", "docs/constraints.md", "docs/guarantee.md"]
+RUNNABLE = [
+    "README.md",
+    "docs/classifiers.md",
+    "docs/constraints.md",
+    "docs/guarantee.md",
+    "docs/models.md",
+    "docs/experiments.md",
+]
 
 
 @pytest.mark.filterwarnings("ignore:a feature reproduces")
 @pytest.mark.parametrize("page", RUNNABLE)
 def test_examples_run(page, cli, real_data, tmp_path, monkeypatch):
     real_data("liar")
+    if "import torch" in (ROOT / page).read_text() and not importlib.util.find_spec("torch"):
+        missing("PyTorch is not installed")
     monkeypatch.chdir(tmp_path)
     blocks = re.findall(r"^```(python|sh)\n(.*?)^```", (ROOT / page).read_text(), re.MULTILINE | re.DOTALL)
     assert blocks
+    names = {}
     for language, code in blocks:
         if language == "python":
-            exec(code, {})
+            exec(code, names)
             continue
         for line in code.replace("\\\n", " ").splitlines():
             program, *arguments = shlex.split(line, comments=True)

@@ -6,9 +6,9 @@ from scipy import stats
 from support import eighty_percent
 
 import harmbound as hb
-from harmbound.certificates.classification import rate_measures
 from harmbound.certificates.evidence import Evidence
 from harmbound.certificates.groups import Groups
+from harmbound.certificates.measures import Measure
 from harmbound.certificates.samples import group_rows, samples_of
 from harmbound.certificates.verdicts import passes
 from harmbound.constraints.parser import parse
@@ -25,7 +25,7 @@ def quick_pass(rule, y_pred, sensitive_features, bound="exact", decisions="hard"
     """The verdict without the search for its bound."""
     constraint = parse(rule)
     members = group_rows([constraint], Groups.of(sensitive_features), len(y_pred))
-    measures = rate_measures(["PR"], None, y_pred.astype(float), decisions)
+    measures = {"PR": Measure(y_pred.astype(float), 0, 1, binary=decisions == "hard")}
     return passes(constraint, Evidence(samples_of(measures, members, None), bound), 0.05)
 
 

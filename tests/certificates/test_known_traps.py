@@ -42,6 +42,13 @@ def test_the_rate_of_the_other_class():
     assert hb.certify("PR <= 0.5", y_pred=predicted, pos_label=0).verdict == "fail"
 
 
+@pytest.mark.parametrize("classes", [2, 3])
+def test_an_indexed_rate_is_that_of_the_class_it_names(classes):
+    predicted = np.where(np.arange(1000) < 900, 0, 1 + np.arange(1000) % (classes - 1))
+    certificate = hb.certify("PR_[0] <= 0.5", y_pred=predicted)
+    assert (certificate.verdict, certificate.results[0].estimate) == ("fail", 0.9)
+
+
 def test_a_constraint_keeps_no_state_between_data_sets():
     verdicts = [hb.certify("PR <= 0.5", y_pred=np.arange(100) < ones).verdict for ones in (10, 90, 10)]
     assert verdicts == ["pass", "fail", "pass"]

@@ -56,11 +56,13 @@ def test_a_row_is_what_the_estimator_gives_on_the_whole_population(serial, study
     draw, team = population.draw(0, 4000, 1), pd.read_csv(experiment.data)["team"].to_numpy()
     model = hb.SeldonianClassifier(experiment.constraints, random_state=draw.seed)
     model.fit(
-        population.features[draw.rows], population.labels[draw.rows], sensitive_features=team[draw.rows]
+        population.features[draw.rows],
+        population.targets.stored[draw.rows],
+        sensitive_features=team[draw.rows],
     )
     decisions = model.predict(population.features)
     rates = decisions[team == "a"].mean(), decisions[team == "b"].mean()
-    assert row["score"] == pytest.approx((decisions == population.labels).mean())
+    assert row["score"] == pytest.approx((decisions == population.targets.stored).mean())
     assert row["excess"] == pytest.approx(0.8 - min(rates) / max(rates), abs=1e-7)
 
 
@@ -206,3 +208,29 @@ def test_liar_from_specs_to_figures(cli, real_data, tmp_path):
     assert all(text in drawn["disparate-impact-0.80.svg"] for text in (b"Solution rate", b"delta = 0.05"))
     assert len(cli("experiment", "plot", tmp_path / "out").out.splitlines()) == 9
     assert "no experiment results" in cli("experiment", "plot", tmp_path).err
+
+
+def test_a_regression_from_the_toolkit_s_files(real_data, tmp_path, cli):
+    experiments.Experiment(
+        name="gpa",
+        data=real_data("gpa/gpa_regression_dataset.csv"),
+        metadata=real_data("gpa/metadata_regression.json"),
+        constraints="abs((Mean_Error | [M]) - (Mean_Error | [F])) <= 0.1",
+        bound="ttest",
+        sizes=[0.1, 1.0],
+        trials=2,
+    ).save(tmp_path / "gpa.toml")
+    curves = pd.DataFrame(
+        json.loads(cli("experiment", "run", tmp_path, "--out", tmp_path / "out", "--jobs", "1", "--json").out)
+    )
+    last = curves[curves["size"] == 43_303].set_index("method")
+    assert last["failure_rate"].to_dict() == {"harmbound": 0, "linear": 1, "mean": 1}
+    assert last["score"]["linear"] < last["score"]["harmbound"] < 0.66
+
+
+def test_several_classes(study, table, tmp_path):
+    frame = pd.read_csv(table).assign(hired=lambda rows: rows.hired.where(rows.y < 1, "later"))
+    experiment = study(data=frame, constraints="CM_[no,yes] <= 0.1", sizes=[1.0], trials=1)
+    results = experiments.run(experiment, tmp_path, jobs=1).set_index("method")
+    assert results["violated"][["harmbound", "logistic"]].tolist() == [False, True]
+    assert results["score"]["random"] == pytest.approx(1 / 3)

@@ -10,12 +10,13 @@ from sklearn.feature_selection import SelectKBest
 from support import biased_sample, eighty_percent
 
 import harmbound as hb
+from harmbound.certificates.evidence import Evidence
+from harmbound.certificates.measures import Measure
 from harmbound.certificates.rules import rules_of
-from harmbound.certificates.samples import Members
+from harmbound.certificates.samples import Members, sample_of
 from harmbound.constraints.tree import Mean
 from harmbound.training.safety import last_to_pass
 from harmbound.training.split import split_rows
-from harmbound.training.task import Task
 
 X, Y, GROUP = biased_sample(20_000)
 A = GROUP == "a"
@@ -72,18 +73,13 @@ def test_clustered_training_keeps_its_guarantee():
 
 
 def test_the_ladder_stops_at_the_first_rung_that_does_not_pass():
-    everyone = np.ones(500, dtype=bool)
-    task = Task(
-        rules_of("PR <= 0.5", 0.05, ["PR"]),
-        "exact",
-        "hard",
-        everyone,
-        {Mean("PR"): Members(everyone, {})},
-        None,
+    rules, everyone = rules_of("PR <= 0.5", 0.05, ["PR"]), Members(np.ones(500, dtype=bool), {})
+    good, bad = (
+        Evidence({Mean("PR"): sample_of(Measure(np.arange(500) < ones, 0, 1, True), everyone, None)}, "exact")
+        for ones in (100, 400)
     )
-    good, bad = ((np.arange(500) < ones).astype(float) for ones in (100, 400))
-    assert last_to_pass(task, [good, good, bad, good]) == 1
-    assert last_to_pass(task, [bad, good]) == 0
+    assert last_to_pass(rules, [good, good, bad, good]) == 1
+    assert last_to_pass(rules, [bad, good]) == 0
 
 
 def test_rows_sorted_by_group_and_label_are_shuffled():
@@ -121,9 +117,9 @@ class Recorder(TransformerMixin, BaseEstimator):
 
 
 def test_safety_rows_have_no_part_in_the_ladder_and_are_tested_as_predict_decides(monkeypatch):
-    ladders, build = [], hb.training.classifier.build_ladder
+    ladders, build = [], hb.training.estimator.build_ladder
     monkeypatch.setattr(
-        hb.training.classifier, "build_ladder", lambda *a: ladders.append(build(*a)) or ladders[-1]
+        hb.training.estimator, "build_ladder", lambda *a: ladders.append(build(*a)) or ladders[-1]
     )
     features, labels, group = (
         np.column_stack([np.arange(3000), X[:3000]]),

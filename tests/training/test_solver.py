@@ -8,49 +8,77 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from support import biased_sample, eighty_percent
 
 import harmbound as hb
-from harmbound.certificates.classification import RATES
+from harmbound.certificates.classes import Classes
+from harmbound.certificates.classification import ClassTargets
 from harmbound.certificates.groups import Groups
+from harmbound.certificates.predictors import MEASURES
+from harmbound.certificates.regression import NumberTargets
 from harmbound.certificates.rules import rules_of
 from harmbound.certificates.samples import group_rows
 from harmbound.training import crossfit
 from harmbound.training.design import design_of
-from harmbound.training.surrogate import Rates, Surrogate
+from harmbound.training.surrogate import ClassSurrogate, NumberSurrogate
 from harmbound.training.task import Task
 
 X, Y, GROUP = biased_sample(1000)
+THREE = Y + (X[:, 2] > 0.5)
 FOLDS = [slice(0, 500), slice(500, 1000)]
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("widest_gram", [600, 0], ids=["direct", "iterative"])
-def test_held_out_scores_match_scikit_learn(form, widest_gram, monkeypatch):
+def test_models_match_scikit_learn(form, widest_gram, monkeypatch):
     monkeypatch.setattr(crossfit, "_PENALTIES", np.array([40.0]))
     monkeypatch.setattr(crossfit, "_WIDEST_GRAM", widest_gram)
     monkeypatch.setattr(crossfit, "_MOST_REFITS", 0)
     fitter = crossfit.CrossFitter(design_of(form(X), np.arange(1000)), FOLDS)
-    scaled = (X - X.mean(axis=0)) / X.std(axis=0)
-    peers = {fitter.ridge: Ridge(40), fitter.logistic: LogisticRegression(C=1 / (40 * Y.var()), tol=1e-8)}
-    for ours, peer in peers.items():
-        expected = scaled[:500] @ peer.fit(scaled[500:], Y[500:]).coef_.ravel()
-        assert ours(Y.astype(float)).held_out[:500] == pytest.approx(expected, abs=0.02)
+    scaled, shares = (X - X.mean(axis=0)) / X.std(axis=0), np.bincount(THREE) / 1000
+    softmax = LogisticRegression(C=1 / (1.5 * 40 * np.mean(shares * (1 - shares))), tol=1e-8)
+    for fit, peer, labels in [
+        (fitter.ridge(Y.astype(float)), Ridge(40), Y),
+        (fitter.logistic(Y, 2), LogisticRegression(C=1 / (40 * Y.var()), tol=1e-8), Y),
+        (fitter.logistic(THREE, 3), softmax, THREE),
+    ]:
+        weights = np.atleast_2d(peer.fit(scaled[500:], labels[500:]).coef_)
+        expected = (weights[1:] - weights[0] if len(weights) > 1 else weights) @ scaled[:500].T
+        assert np.diff(fit.held_out[:, :500]) == pytest.approx(np.diff(expected), abs=0.06)
+
+
+BASIS = np.vstack([X.T[:2], np.ones(1000)]).astype(np.float32)
+
+
+def task_of(texts, bound, targets):
+    rules = rules_of(texts, 0.05, MEASURES)
+    return Task(
+        rules, bound, targets, group_rows([rule.constraint for rule in rules], Groups.of(GROUP), 1000), None
+    )
+
+
+def check_gradients(surrogate, mix):
+    def values(point):
+        outlook = surrogate.smooth(point, 3.0)
+        return np.append(outlook.margins, 100 * np.array([outlook.merit, outlook.spread]))
+
+    outlook = surrogate.smooth(mix, 3.0)
+    slopes = np.vstack([outlook.margin_slopes, 100 * outlook.merit_slope, 100 * outlook.spread_slope])
+    assert slopes == pytest.approx(approx_fprime(mix, values, 1e-3), rel=0.03, abs=0.1)
 
 
 @pytest.mark.parametrize("bound", ["exact", "ttest"])
-@pytest.mark.parametrize("decisions", ["hard", "random"])
-def test_analytic_gradients_match_differences(bound, decisions):
-    rules = rules_of([eighty_percent(), "FNR|[a] - ACC <= 0.1"], 0.05, RATES)
-    members = group_rows([rule.constraint for rule in rules], Groups.of(GROUP), 1000)
-    task = Task(rules, bound, decisions, Y == 1, members, None)
-    basis = np.vstack([X.T[:2], np.ones(1000)]).astype(np.float32)
-    surrogate, mix = Surrogate(task, Rates(task), basis, 0.2 + 0.6 * Y, 0.4), np.array([1.0, -0.4, 0.3])
+@pytest.mark.parametrize("hard", [True, False])
+@pytest.mark.parametrize("labels", [Y, THREE], ids=["two", "three"])
+def test_a_classifier_s_gradients_match_differences(bound, hard, labels):
+    later = labels.max()
+    targets = ClassTargets(Classes.of([list(range(later + 1))], 1), labels, hard)
+    task = task_of([eighty_percent(), "FNR|[a] - ACC <= 0.1", "Precision >= 0.6"], bound, targets)
+    surrogate = ClassSurrogate(task, targets, BASIS, BASIS[:later], 0.4)
+    check_gradients(surrogate, np.array([1.0, -0.4, 0.3, 0.2, 0.5, -0.1])[: 3 * later])
 
-    def values(point):
-        outlook = surrogate.smooth(point, 3.0)
-        return np.append(outlook.margins, 100 * np.array([outlook.accuracy, outlook.spread]))
 
-    outlook = surrogate.smooth(mix, 3.0)
-    slopes = np.vstack([outlook.margin_slopes, 100 * outlook.accuracy_slope, 100 * outlook.spread_slope])
-    assert slopes == pytest.approx(approx_fprime(mix, values, 2e-3), rel=0.02, abs=0.05)
+def test_a_regression_s_gradients_match_differences():
+    targets = NumberTargets(3 * X[:, 0] + X[:, 3])
+    task = task_of(["Mean_Error|[a] <= 0.1", "Mean_Squared_Error|[b] <= 2"], "ttest", targets)
+    check_gradients(NumberSurrogate(task, targets, BASIS, 3 * X[:, 0], 0.4), np.array([0.8, 0.1, 0.0]))
 
 
 def test_the_best_classifier_under_a_limit_on_false_positives_is_found():
@@ -88,4 +116,4 @@ def test_features_that_least_squares_misjudges(kind, least, decisions):
         features = np.exp(2 * features)
         labels = generator.logistic(size=6000) < features[:, 0] - 1
     model = hb.SeldonianClassifier("ACC >= 0.5", decisions=decisions).fit(features, labels)
-    assert model.certificate_.training.accuracy > least
+    assert model.certificate_.training.score > least

@@ -78,7 +78,7 @@ def test_foreign_code_is_loaded_only_when_trusted(tmp_path):
 
 def test_what_cannot_be_saved_leaves_the_old_file(path):
     before, changed = path.read_bytes(), fitted()
-    changed.intercept_ += 1
+    changed.coef_[0, 0] += 1
     for model, message in [
         (fitted(preprocessor=FunctionTransformer(lambda x: x)), "cannot be saved"),
         (hb.SeldonianClassifier("ACC >= 0"), "Call fit first"),
@@ -94,7 +94,7 @@ def test_what_cannot_be_saved_leaves_the_old_file(path):
     ("change", "message"),
     [
         ({"format_version": 2}, "Upgrade"),
-        ({"positive_class": 1}, "was edited"),
+        ({"classes": ["pass", "hire"]}, "was edited"),
         ({"format": "x"}, "not a harmbound"),
     ],
 )

@@ -107,7 +107,9 @@ def fit(
         raise InputError("--text-features needs a column of text. Name it with --text.")
     names = read_metadata(metadata) if metadata else None
     roles = Roles.of(label, stated.sensitive, stated.cluster, drop, names)
-    rows, marks = _with_safety(_read(table, names, reading), _read(safety, names, reading) if safety else None)
+    rows, marks = _with_safety(
+        _read(table, names, reading), _read(safety, names, reading) if safety else None
+    )
     stated, texts = replace(stated, sensitive=tuple(roles.sensitive)), [rows.column(name) for name in text]
     data = stated.data(rows)
     model = (SeldonianRegressor if stated.is_regression else SeldonianClassifier)(
@@ -166,7 +168,10 @@ def predict(
     if out:
         check_table_path(out)
         _spare(out, model, table)
-    fitted, rows = load(model, trusted=trust), _read(table, read_metadata(metadata) if metadata else None, reading)
+    fitted, rows = (
+        load(model, trusted=trust),
+        _read(table, read_metadata(metadata) if metadata else None, reading),
+    )
     name = "prediction"
     while name in map(str.casefold, rows.columns):
         name = f"new_{name}"

@@ -1,6 +1,6 @@
 """Classification with a guarantee."""
 
-from typing import Any, get_args
+from typing import Any, ClassVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,6 +65,8 @@ class SeldonianClassifier(ClassifierMixin, Seldonian):  # type: ignore[misc]
     """
 
     _measure_names = RATES
+    __metadata_request__predict_proba: ClassVar[dict[str, bool]] = {"sensitive_features": True}
+    __metadata_request__decision_function: ClassVar[dict[str, bool]] = {"sensitive_features": True}
 
     def __init__(
         self,

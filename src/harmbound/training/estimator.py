@@ -62,6 +62,8 @@ class Seldonian(BaseEstimator):  # type: ignore[misc]
         "clusters": True,
         "safety": True,
     }
+    __metadata_request__predict: ClassVar[dict[str, bool]] = {"sensitive_features": True}
+    __metadata_request__score: ClassVar[dict[str, bool]] = {"sensitive_features": True}
 
     def _targets(self, y: Any, rows: int, customs: Customs) -> tuple[NDArray[Any], Targets]:
         raise NotImplementedError

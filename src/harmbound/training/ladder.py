@@ -72,7 +72,7 @@ def ridge_corrections(fitter: CrossFitter) -> Callable[[Task, Floats], Iterator[
     def corrections(task: Task, slopes: Floats) -> Iterator[Fit]:
         seen = set()
         for column in (*slopes.reshape(-1, slopes.shape[-1]), *(mask.astype(float) for mask in task.masks)):
-            if column.min() < column.max():
+            if np.ptp(column) > 1e-6 * np.abs(column).max():
                 unit = column / column[np.abs(column).argmax()] + 0.0
                 if (key := unit.astype(np.float32).tobytes()) not in seen:
                     seen.add(key)
@@ -88,7 +88,8 @@ def _orthonormal(label: Fit, corrections: Iterator[Fit]) -> tuple[Singles, Float
     weights = [np.eye(1, width, width - 1)[0]]
     for fit in (label, *corrections):
         for own, held_out in zip(fit.weights, fit.held_out, strict=True):
-            overlaps = np.array([score @ held_out / rows for score in scores])
+            centred = held_out - held_out.mean()
+            overlaps = np.array([held_out.mean(), *(score @ centred / rows for score in scores[1:])])
             rest = held_out - overlaps @ scores
             least = (_REDUNDANT_LABEL if fit is label else _REDUNDANT) * held_out.var()
             if rest.var() > least + 1e-20 * np.square(held_out).mean():

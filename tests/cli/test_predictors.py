@@ -161,3 +161,42 @@ def test_a_preset_does_not_set_one_attribute_against_another(cli, tmp_path):
         "same group"
         in cli("certify", tmp_path / "rows.csv", *options, "--group", "male", "--group", "male=1").err
     )
+
+
+GPA_RULE = "abs((Mean_Error | [M]) - (Mean_Error | [F])) <= 0.1"
+
+
+def test_gpa_in_the_toolkit_s_format(cli, real_data, tmp_path):
+    table, metadata = real_data("gpa/gpa_regression_dataset.csv"), real_data("gpa/metadata_regression.json")
+    options = [table, "--metadata", metadata, "--constraint", GPA_RULE, "--out", tmp_path / "model", "--json"]
+    assert "--label-range" in cli("fit", *options).err
+    certificate = json.loads(cli("fit", *options, "--bound", "ttest").out)
+    assert certificate["passed"]
+    assert certificate["training"]["score"] < 0.66
+    rows = pd.read_csv(io.StringIO(cli("predict", tmp_path / "model", table, "--metadata", metadata).out))
+    errors = rows.prediction - rows.GPA
+    assert abs(errors[rows.M == 1].mean() - errors[rows.F == 1].mean()) <= 0.1
+    assert (errors**2).mean() < 0.66
+
+
+@pytest.mark.usefixtures("folder")
+def test_group_thresholds_and_a_regression_s_audit(cli):
+    assert fit(cli, *RULE, "--group-thresholds").status == 0
+    assert cli("predict", "model", "rows.csv", "--out", "decided.csv").status == 0
+    assert cli("certify", "decided.csv", "--prediction", "prediction", *RULE).status == 0
+    options = ["--prediction", "hint", "--label", "skill", "--label-range", "-9", "9"]
+    assert cli("certify", "rows.csv", *options, "--constraint", "Mean_Error >= 0.5").status == 0
+
+
+def test_a_table_of_safety_rows(cli, folder):
+    rows = pd.read_csv("rows.csv").assign(family=np.arange(3000) // 2)
+    rows[:2000].to_csv(folder / "rows.csv", index=False)
+    options = ["--constraint", "ACC >= 0.6", "--cluster", "family", "--safety", "safety.tsv", "--json"]
+    rows[2000:].iloc[:, ::-1].to_csv("safety.tsv", sep="\t", index=False)
+    assert json.loads(fit(cli, *options).out)["units"] == 500
+    rows[1999:].to_csv("safety.tsv", sep="\t", index=False)
+    assert "both candidate and safety rows" in fit(cli, *options).err
+    rows[:500].to_csv("safety.tsv", sep="\t", index=False)
+    assert "repeats rows" in fit(cli, *options).err
+    rows[2000:].assign(hired=[*["yes"] * 999, ""]).to_csv("safety.tsv", sep="\t", index=False)
+    assert "safety.tsv, line 1001" in fit(cli, *options).err
