@@ -1,0 +1,1 @@
+"""Language models, local or behind an endpoint. Importing this package loads no torch."""

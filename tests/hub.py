@@ -1,0 +1,34 @@
+"""Real models for tests. Without torch, or without the model, a test goes through `support.missing`."""
+
+import functools
+import importlib.util
+
+from harmbound.errors import SetupError
+from harmbound.lm.loading import find_model, load_model
+from support import missing
+
+
+def need(*modules):
+    """Call this at the top of a test module, before importing the libraries of the `lm` extra."""
+    for module in modules or ("torch", "transformers"):
+        if importlib.util.find_spec(module) is None:
+            missing(f"{module} is not installed")
+
+
+@functools.cache
+def hub_name(name):
+    """`name`, once that model is known to be within reach."""
+    try:
+        find_model(name)
+    except SetupError as error:
+        missing(str(error))
+    return name
+
+
+@functools.cache
+def hub_model(name, kind):
+    """A loaded model that tests share, so they must not change it."""
+    try:
+        return load_model(name, kind, device="cpu")
+    except SetupError as error:
+        missing(str(error))
