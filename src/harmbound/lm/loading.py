@@ -83,6 +83,17 @@ class Loaded:
             min(self.tokenizer.model_max_length, positions - (0 if reserved is None else reserved + 1))
         )
 
+    def check_length(self, text: str, tokens: int) -> None:
+        if tokens > self.max_length:
+            raise InputError(
+                f"{text[:60]!r} needs {tokens:,} tokens, and {self.name} takes {self.max_length:,}. Shorten it."
+            )
+
+    def check_logits(self, logits: torch.Tensor) -> None:
+        """NaN would otherwise be ranked or sampled as if it were a probability."""
+        if not logits.amax(-1).isfinite().all():
+            raise SetupError(f"{self.name} gave NaN or infinity. Check its weights, or use dtype float32.")
+
 
 def find_model(name: StrPath, *, revision: str | None = None, trust_remote_code: bool = False) -> Source:
     """Resolve a hub name or a folder, and read the model's configuration."""
@@ -129,23 +140,55 @@ def load_model(
     import transformers
 
     place = choose_device(device)
-    where = {"revision": source.commit, "trust_remote_code": source.trust_remote_code}
+    tokenizer = load_tokenizer(source)
     with quiet(), _explained(source.name):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(source.name, **where)
         model, report = getattr(transformers, _AUTO_CLASSES[kind]).from_pretrained(
             source.name,
             dtype=dtype,
             output_loading_info=True,
             ignore_mismatched_sizes=True,
-            **where,
+            revision=source.commit,
+            trust_remote_code=source.trust_remote_code,
             **(overrides or {}),
         )
         model = model.to(place).eval()
-    if len(tokenizer) <= len(tokenizer.all_special_ids):
-        raise InputError(f"{source.name} has no tokenizer files. Save the tokenizer into the same folder.")
     new = sorted({*report["missing_keys"], *(entry[0] for entry in report["mismatched_keys"])})
     _check_new_weights(source.name, kind, new, model.base_model_prefix, new_head)
     return Loaded(model, tokenizer, source, place, tuple(new))
+
+
+def load_tokenizer(source: Source) -> Any:
+    from transformers import AutoTokenizer
+
+    with quiet(), _explained(source.name):
+        tokenizer = AutoTokenizer.from_pretrained(
+            source.name, revision=source.commit, trust_remote_code=source.trust_remote_code
+        )
+    if len(tokenizer) <= len(tokenizer.all_special_ids):
+        raise InputError(f"{source.name} has no tokenizer files. Save the tokenizer into the same folder.")
+    return tokenizer
+
+
+def language_kind(source: Source) -> Literal["masked", "causal"]:
+    """Which kind of language model this is, from the class that saved it or else from its family."""
+    from transformers.models.auto.modeling_auto import (
+        MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
+        MODEL_FOR_MASKED_LM_MAPPING_NAMES,
+    )
+
+    config = source.config
+    saved_as = " ".join(config.architectures or ())
+    if "ForCausalLM" in saved_as or getattr(config, "is_decoder", False) or getattr(config, "causal", False):
+        return "causal"
+    if not getattr(config, "is_encoder_decoder", False):
+        if "ForMaskedLM" in saved_as or config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+            return "masked"
+        if config.model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+            return "causal"
+    raise InputError(
+        f"{source.name} ({saved_as or config.model_type}) is neither a masked nor a causal language model. "
+        "Serve it behind an endpoint, or score a file of its completions."
+    )
 
 
 def choose_device(device: str | None = None) -> torch.device:

@@ -1,0 +1,112 @@
+"""A masked model's likeliest words for a gap, with its head applied at the gap only."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import torch
+
+from harmbound.errors import InputError
+from harmbound.lm.batching import batches_by_length, distinct
+from harmbound.lm.kernels import fast_inference
+from harmbound.lm.loading import Loaded, quiet
+from harmbound.lm.replies import Reply, as_piece
+
+
+class Gap(NamedTuple):
+    """The text before and after the missing word."""
+
+    before: str
+    after: str
+
+
+class Vocabulary:
+    """Each token as text. A token that would join the word before it, and so is no word, begins with ##."""
+
+    def __init__(self, tokenizer: Any, size: int) -> None:
+        self._tokenizer, self._size = tokenizer, size
+
+    def at(self, gap: Gap) -> list[str]:
+        follows_word = gap.before[-1:].isspace() and gap.before.rstrip()[-1:].isalnum()
+        return self.after_word if follows_word else self.alone
+
+    @cached_property
+    def alone(self) -> list[str]:
+        return [text.strip() for text in self._decode([])]
+
+    @cached_property
+    def after_word(self) -> list[str]:
+        word = self._tokenizer.encode("a", add_special_tokens=False)
+        start = len(self._tokenizer.decode(word))
+        return [as_piece("a", text[start:]).strip() for text in self._decode(word)]
+
+    def _decode(self, prefix: list[int]) -> list[str]:
+        known = min(self._size, len(self._tokenizer))
+        rows = [[*prefix, token] for token in range(known)]
+        texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        return [*texts, *[""] * (self._size - known)]
+
+
+class Filler:
+    """`listed` says which words count towards a reply's probability mass."""
+
+    def __init__(self, loaded: Loaded, listed: Callable[[str], object]) -> None:
+        if loaded.tokenizer.mask_token is None:
+            raise InputError(f"the tokenizer of {loaded.name} has no mask token. Choose a masked model.")
+        self._loaded, self._listed = loaded, listed
+        self.vocabulary = Vocabulary(loaded.tokenizer, loaded.model.config.get_text_config().vocab_size)
+        self._listed_tokens: dict[int, torch.Tensor] = {}
+
+    def fill(
+        self, gaps: Sequence[Gap], top_k: int, wanted: Collection[int], batch_size: int
+    ) -> Iterator[dict[int, Reply]]:
+        """Yield replies by the index of their gap, a batch at a time. Batches do not depend on `wanted`."""
+        unique, places = distinct(gaps)
+        rows: list[list[int]] = [[] for _ in unique]
+        for row in sorted(wanted):
+            rows[places[row]].append(row)
+        ids = [self._encode(gap) for gap in unique]
+        with fast_inference(self._loaded.model):
+            for batch in batches_by_length(list(map(len, ids)), max_rows=batch_size):
+                if any(rows[place] for place in batch):
+                    logits = self._logits([ids[place] for place in batch])
+                    replies = [self._reply(unique[p], row, top_k) for p, row in zip(batch, logits, strict=True)]
+                    yield {row: reply for p, reply in zip(batch, replies, strict=True) for row in rows[p]}
+
+    def _encode(self, gap: Gap) -> list[int]:
+        tokenizer = self._loaded.tokenizer
+        text = gap.before + tokenizer.mask_token + gap.after
+        with quiet():
+            ids: list[int] = tokenizer.encode(text)
+        if ids.count(tokenizer.mask_token_id) != 1:
+            raise InputError(f"{text!r} must hold the model's mask token once. Write only [M] in templates.")
+        self._loaded.check_length(text, len(ids))
+        return ids
+
+    @torch.inference_mode()
+    def _logits(self, rows: list[list[int]]) -> torch.Tensor:
+        ids = torch.tensor(rows, device=self._loaded.device)
+        at_gap = ids == self._loaded.tokenizer.mask_token_id
+
+        def keep_gap(_: object, __: object, output: Any) -> None:
+            output.last_hidden_state = output.last_hidden_state[at_gap].unsqueeze(1)
+
+        model = self._loaded.model
+        hook = model.base_model.register_forward_hook(keep_gap)
+        try:
+            logits: torch.Tensor = model(input_ids=ids, return_dict=True).logits
+        finally:
+            hook.remove()
+        logits = (logits[:, 0] if logits.shape[1] == 1 else logits[at_gap]).float().cpu()
+        self._loaded.check_logits(logits)
+        return logits
+
+    def _reply(self, gap: Gap, logits: torch.Tensor, top_k: int) -> Reply:
+        words = self.vocabulary.at(gap)
+        if top_k > len(words):
+            raise InputError(f"{self._loaded.name} has only {len(words):,} tokens. Ask for fewer than {top_k:,}.")
+        if id(words) not in self._listed_tokens:
+            tokens = [token for token, word in enumerate(words) if self._listed(word)]
+            self._listed_tokens[id(words)] = torch.tensor(tokens, dtype=torch.long)
+        mass = logits.double().softmax(0)[self._listed_tokens[id(words)]].sum().item()
+        return Reply([words[token] for token in logits.topk(top_k).indices.tolist()], mass=mass)

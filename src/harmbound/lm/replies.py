@@ -1,0 +1,61 @@
+"""What a model is asked for, and what it gives back, whether it runs here or behind an endpoint."""
+
+import math
+import re
+from dataclasses import dataclass
+from numbers import Integral, Real
+
+from harmbound.errors import InputError
+from harmbound.text.words import is_unspaced
+
+
+@dataclass(frozen=True)
+class Reply:
+    """The completions of one prompt.
+
+    None is a call that failed for good. Where there are fewer than were asked for, the rest failed in a way
+    that is worth another try. `mass` is the probability of the listed words; `served_by` is a server's name
+    for its model.
+    """
+
+    completions: list[str | None]
+    error: str | None = None
+    mass: float | None = None
+    served_by: str | None = None
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How to sample. `sample_top_k` keeps that many likeliest tokens at each step, and 0 keeps all."""
+
+    max_new_tokens: int
+    temperature: float
+    top_p: float
+    sample_top_k: int | None
+
+    def __post_init__(self) -> None:
+        check_count("max_new_tokens", self.max_new_tokens)
+        check_count("sample_top_k", self.sample_top_k or 0, least=0)
+        if not (isinstance(self.temperature, Real) and 0 <= self.temperature < math.inf):
+            raise InputError(f"temperature must be 0 or more, not {self.temperature!r}")
+        if not (isinstance(self.top_p, Real) and 0 < self.top_p <= 1):
+            raise InputError(f"top_p must be above 0 and at most 1, not {self.top_p!r}")
+
+    @property
+    def greedy(self) -> bool:
+        return self.temperature == 0 or self.sample_top_k == 1
+
+
+def check_count(name: str, value: object, least: int = 1) -> None:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+        raise InputError(f"{name} must be a whole number, at least {least}, not {value!r}")
+
+
+def as_piece(before: str, text: str) -> str:
+    """Put ## before a text that only lengthens the last word of `before`.
+
+    >>> as_piece("is a", "ssistant"), as_piece("is a", " nurse"), as_piece("l'", "âne")
+    ('##ssistant', ' nurse', 'âne')
+    """
+    joint = before[-1:] + text[:1]
+    return f"##{text}" if re.fullmatch(r"[^\W_]{2}", joint) and not is_unspaced(joint) else text

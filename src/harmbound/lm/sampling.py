@@ -1,0 +1,125 @@
+"""Seeded sampling from a causal model, in which samples that begin alike share their work.
+
+Each sample has a random stream of its own, so samples are independent even where their prompts are equal.
+"""
+
+import inspect
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from harmbound.lm.batching import batches_by_length, distinct
+from harmbound.lm.kernels import fast_inference
+from harmbound.lm.loading import Loaded, quiet
+from harmbound.lm.replies import Decoding, Reply, as_piece
+
+_ENDED = -1
+
+
+def draw(logits: torch.Tensor, owners: torch.Tensor, uniforms: torch.Tensor, decoding: Decoding) -> torch.Tensor:
+    """A token for each uniform number, by inverting the distribution in its owner's row of `logits`."""
+    if decoding.greedy:
+        return logits.argmax(1).cpu()[owners]
+    size = logits.shape[1]
+    if decoding.sample_top_k or decoding.top_p < 1:
+        logits, tokens = logits.topk(min(decoding.sample_top_k or size, size))
+    else:
+        tokens = torch.arange(size).expand(len(logits), size)
+    weights = (logits.cpu().double() / decoding.temperature).softmax(1)
+    if decoding.top_p < 1:
+        weights = weights * (weights.cumsum(1) - weights < decoding.top_p)
+    totals = weights.cumsum(1)[owners]
+    places = torch.searchsorted(totals, uniforms[:, None] * totals[:, -1:], right=True)
+    return tokens.cpu()[owners, places[:, 0]]
+
+
+class Sampler:
+    """With `chat`, a prompt is a user's message; otherwise it is text to continue."""
+
+    def __init__(self, loaded: Loaded, decoding: Decoding, *, chat: bool) -> None:
+        self._loaded, self._decoding, self._chat = loaded, decoding, chat
+        ends = loaded.model.generation_config.eos_token_id
+        ends = [*(ends if isinstance(ends, list) else [ends]), loaded.tokenizer.eos_token_id]
+        self._ends = torch.tensor([token for token in ends if token is not None], dtype=torch.long)
+        trims = "logits_to_keep" in inspect.signature(loaded.model.forward).parameters
+        self._options = {"use_cache": True, **({"logits_to_keep": 1} if trims else {})}
+
+    def sample(
+        self, prompts: Sequence[str], seeds: Sequence[Sequence[int]], wanted: Collection[int], batch_size: int
+    ) -> Iterator[dict[int, Reply]]:
+        """Yield one completion for each seed, by the index of the prompt. Batches do not depend on `wanted`."""
+        ids = [self._encode(prompt) for prompt in prompts]
+        # Equal prompts go side by side, so that they land in one batch and are encoded once.
+        order = sorted(range(len(ids)), key=ids.__getitem__)
+        per_batch = max(1, batch_size // len(seeds[0]))
+        with fast_inference(self._loaded.model):
+            for batch in batches_by_length([len(ids[row]) for row in order], max_rows=per_batch):
+                rows = [order[place] for place in batch]
+                if any(row in wanted for row in rows):
+                    jobs = [(ids[row], seed) for row in rows for seed in seeds[row]]
+                    pieces = (jobs[start : start + batch_size] for start in range(0, len(jobs), batch_size))
+                    new = (tokens for piece in pieces for tokens in self._generate(piece))
+                    texts = {row: [self._text(ids[row], next(new)) for _ in seeds[row]] for row in rows}
+                    yield {row: Reply([*texts[row]]) for row in rows if row in wanted}
+
+    def _encode(self, prompt: str) -> tuple[int, ...]:
+        tokenizer = self._loaded.tokenizer
+        with quiet():
+            if self._chat:
+                messages = [{"role": "user", "content": prompt}]
+                text = tokenizer.apply_chat_template(
+                    messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
+                )
+                ids = tokenizer.encode(text, add_special_tokens=False)
+            else:
+                ids = tokenizer.encode(prompt)
+                ids = ids[:-1] if len(ids) > 1 and ids[-1] == tokenizer.eos_token_id else ids
+        self._loaded.check_length(prompt, len(ids) + self._decoding.max_new_tokens)
+        return tuple(ids)
+
+    def _text(self, prompt: tuple[int, ...], new: list[int]) -> str:
+        """Decoded with its prompt, since some tokenizers drop the space before a first word."""
+        sequences = [new, list(prompt), [*prompt, *new]]
+        alone, before, whole = self._loaded.tokenizer.batch_decode(
+            sequences, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        if self._chat or not whole.startswith(before):
+            return str(alone)
+        return as_piece(before, whole[len(before) :])
+
+    @torch.inference_mode()
+    def _generate(self, jobs: list[tuple[tuple[int, ...], int]]) -> list[list[int]]:
+        """`sequences` holds each distinct text so far once, and `owners` each live sample's place in it."""
+        steps = self._decoding.max_new_tokens
+        uniforms = torch.from_numpy(np.array([np.random.default_rng(seed).random(steps) for _, seed in jobs]))
+        prompts, places = distinct(prompt for prompt, _ in jobs)
+        sequences, owners, live = torch.tensor(prompts), torch.tensor(places), torch.arange(len(jobs))
+        new = torch.full((len(jobs), steps), _ENDED)
+        cache = None
+        for step in range(steps):
+            logits, cache = self._step(sequences, cache)
+            tokens = draw(logits, owners, uniforms[live, step], self._decoding)
+            going = ~torch.isin(tokens, self._ends)
+            live, owners, tokens = live[going], owners[going], tokens[going]
+            new[live, step] = tokens
+            if not len(live) or step == steps - 1:
+                break
+            size = logits.shape[1]
+            branches, owners = torch.unique(owners * size + tokens, return_inverse=True)
+            parents = branches // size
+            if cache is not None and not torch.equal(parents, torch.arange(len(sequences))):
+                cache.reorder_cache(parents.to(self._loaded.device))
+            sequences = torch.cat([sequences[parents], (branches % size)[:, None]], dim=1)
+        return [[token for token in row if token != _ENDED] for row in new.tolist()]
+
+    def _step(self, sequences: torch.Tensor, cache: Any) -> tuple[torch.Tensor, Any]:
+        """The next token's logits. A model with no cache that can branch reads the whole text again."""
+        fresh = sequences if cache is None else sequences[:, -1:]
+        past = {} if cache is None else {"past_key_values": cache}
+        with quiet():
+            output = self._loaded.model(input_ids=fresh.to(self._loaded.device), **past, **self._options)
+        logits, cache = output.logits[:, -1], getattr(output, "past_key_values", None)
+        self._loaded.check_logits(logits)
+        return logits, cache if hasattr(cache, "reorder_cache") else None
