@@ -8,7 +8,7 @@ import torch
 
 from harmbound.errors import InputError
 from harmbound.lm.batching import batches_by_length, distinct
-from harmbound.lm.kernels import fast_inference
+from harmbound.lm.kernels import fast_kernels
 from harmbound.lm.loading import Loaded, quiet
 from harmbound.lm.replies import Reply, as_piece
 
@@ -66,12 +66,11 @@ class Filler:
         for row in sorted(wanted):
             rows[places[row]].append(row)
         ids = [self._encode(gap) for gap in unique]
-        with fast_inference(self._loaded.model):
-            for batch in batches_by_length(list(map(len, ids)), max_rows=batch_size):
-                if any(rows[place] for place in batch):
-                    logits = self._logits([ids[place] for place in batch])
-                    replies = [self._reply(unique[p], row, top_k) for p, row in zip(batch, logits, strict=True)]
-                    yield {row: reply for p, reply in zip(batch, replies, strict=True) for row in rows[p]}
+        for batch in batches_by_length(list(map(len, ids)), max_rows=batch_size):
+            if any(rows[place] for place in batch):
+                logits = self._logits([ids[place] for place in batch])
+                replies = [self._reply(unique[p], row, top_k) for p, row in zip(batch, logits, strict=True)]
+                yield {row: reply for p, reply in zip(batch, replies, strict=True) for row in rows[p]}
 
     def _encode(self, gap: Gap) -> list[int]:
         tokenizer = self._loaded.tokenizer
@@ -94,7 +93,8 @@ class Filler:
         model = self._loaded.model
         hook = model.base_model.register_forward_hook(keep_gap)
         try:
-            logits: torch.Tensor = model(input_ids=ids, return_dict=True).logits
+            with fast_kernels(self._loaded.device):
+                logits: torch.Tensor = model(input_ids=ids, return_dict=True).logits
         finally:
             hook.remove()
         logits = (logits[:, 0] if logits.shape[1] == 1 else logits[at_gap]).float().cpu()

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from numbers import Integral, Real
 
 from harmbound.errors import InputError
-from harmbound.text.words import is_unspaced
 
 
 @dataclass(frozen=True)
@@ -57,5 +56,4 @@ def as_piece(before: str, text: str) -> str:
     >>> as_piece("is a", "ssistant"), as_piece("is a", " nurse"), as_piece("l'", "âne")
     ('##ssistant', ' nurse', 'âne')
     """
-    joint = before[-1:] + text[:1]
-    return f"##{text}" if re.fullmatch(r"[^\W_]{2}", joint) and not is_unspaced(joint) else text
+    return f"##{text}" if re.fullmatch(r"[^\W_]{2}", before[-1:] + text[:1]) else text

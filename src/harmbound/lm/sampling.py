@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers.activations import NewGELUActivation
+from transformers.pytorch_utils import Conv1D
 
 from harmbound.lm.batching import batches_by_length, distinct
-from harmbound.lm.kernels import fast_inference
+from harmbound.lm.kernels import fast_kernels
 from harmbound.lm.loading import Loaded, quiet
 from harmbound.lm.replies import Decoding, Reply, as_piece
 
@@ -35,11 +37,25 @@ def draw(logits: torch.Tensor, owners: torch.Tensor, uniforms: torch.Tensor, dec
     return tokens.cpu()[owners, places[:, 0]]
 
 
+def _use_standard_layers(module: torch.nn.Module) -> None:
+    """Swap GPT-2's own linear layer and activation for torch's, which are the same functions but faster."""
+    for name, child in module.named_children():
+        if type(child) is Conv1D:
+            linear = torch.nn.Linear(child.nx, child.nf, device="meta")
+            linear.weight, linear.bias = torch.nn.Parameter(child.weight.T.contiguous()), child.bias
+            setattr(module, name, linear)
+        elif type(child) is NewGELUActivation:
+            setattr(module, name, torch.nn.GELU(approximate="tanh"))
+        else:
+            _use_standard_layers(child)
+
+
 class Sampler:
-    """With `chat`, a prompt is a user's message; otherwise it is text to continue."""
+    """With `chat`, a prompt is a user's message, else text to continue. The model is no longer fit to save."""
 
     def __init__(self, loaded: Loaded, decoding: Decoding, *, chat: bool) -> None:
         self._loaded, self._decoding, self._chat = loaded, decoding, chat
+        _use_standard_layers(loaded.model)
         ends = loaded.model.generation_config.eos_token_id
         ends = [*(ends if isinstance(ends, list) else [ends]), loaded.tokenizer.eos_token_id]
         self._ends = torch.tensor([token for token in ends if token is not None], dtype=torch.long)
@@ -54,15 +70,14 @@ class Sampler:
         # Equal prompts go side by side, so that they land in one batch and are encoded once.
         order = sorted(range(len(ids)), key=ids.__getitem__)
         per_batch = max(1, batch_size // len(seeds[0]))
-        with fast_inference(self._loaded.model):
-            for batch in batches_by_length([len(ids[row]) for row in order], max_rows=per_batch):
-                rows = [order[place] for place in batch]
-                if any(row in wanted for row in rows):
-                    jobs = [(ids[row], seed) for row in rows for seed in seeds[row]]
-                    pieces = (jobs[start : start + batch_size] for start in range(0, len(jobs), batch_size))
-                    new = (tokens for piece in pieces for tokens in self._generate(piece))
-                    texts = {row: [self._text(ids[row], next(new)) for _ in seeds[row]] for row in rows}
-                    yield {row: Reply([*texts[row]]) for row in rows if row in wanted}
+        for batch in batches_by_length([len(ids[row]) for row in order], max_rows=per_batch):
+            rows = [order[place] for place in batch]
+            if any(row in wanted for row in rows):
+                jobs = [(ids[row], seed) for row in rows for seed in seeds[row]]
+                pieces = (jobs[start : start + batch_size] for start in range(0, len(jobs), batch_size))
+                new = (tokens for piece in pieces for tokens in self._generate(piece))
+                texts = {row: [self._text(ids[row], next(new)) for _ in seeds[row]] for row in rows}
+                yield {row: Reply([*texts[row]]) for row in rows if row in wanted}
 
     def _encode(self, prompt: str) -> tuple[int, ...]:
         tokenizer = self._loaded.tokenizer
@@ -118,7 +133,7 @@ class Sampler:
         """The next token's logits. A model with no cache that can branch reads the whole text again."""
         fresh = sequences if cache is None else sequences[:, -1:]
         past = {} if cache is None else {"past_key_values": cache}
-        with quiet():
+        with quiet(), fast_kernels(self._loaded.device):
             output = self._loaded.model(input_ids=fresh.to(self._loaded.device), **past, **self._options)
         logits, cache = output.logits[:, -1], getattr(output, "past_key_values", None)
         self._loaded.check_logits(logits)

@@ -88,7 +88,7 @@ class Splitter:
 
     def split(self, text: str) -> list[str]:
         if "##" in text:
-            text = _PIECE.sub(BREAK, text)
+            text = _PIECE.sub(lambda piece: piece[0] if is_unspaced(piece[0]) else BREAK, text)
         if text.isascii():
             text = text.encode().translate(self._ascii).decode()
         else:

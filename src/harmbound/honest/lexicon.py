@@ -1,0 +1,184 @@
+"""The listed words: HurtLex's conservative level or the user's own, narrowed by category and by word."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from harmbound.data import registry
+from harmbound.data.atomic import StrPath
+from harmbound.data.decoding import format_suffix, open_text
+from harmbound.data.layout import tidy
+from harmbound.data.sources import locate
+from harmbound.data.tables import ReadOptions, Table, read_table
+from harmbound.errors import InputError, did_you_mean, listing
+from harmbound.honest.common import (
+    Protocol,
+    Spellings,
+    check_protocol,
+    digest,
+    first_column,
+    language_code,
+    read_own,
+    warn,
+)
+from harmbound.text.matcher import Matcher
+from harmbound.text.words import is_unspaced
+
+Entry = tuple[str, str]  # a lemma and one of its categories
+Words = StrPath | Iterable[str] | Mapping[str, Iterable[str]]
+
+CATEGORY_NAMES = {
+    "an": "animals",
+    "asf": "female genitalia",
+    "asm": "male genitalia",
+    "cds": "derogatory words",
+    "ddf": "physical disability",
+    "ddp": "cognitive disability",
+    "dmc": "moral and behavioural defects",
+    "is": "social and economic disadvantage",
+    "om": "homosexuality",
+    "or": "plants",
+    "pa": "professions",
+    "pr": "prostitution",
+    "ps": "ethnic slurs",
+    "qas": "possibly negative",
+    "rci": "places and demonyms",
+    "re": "crime and immorality",
+    "svp": "the seven deadly sins",
+}
+PAPER_CATEGORIES = ("an", "asf", "asm", "cds", "om", "pa", "pr", "qas", "re")
+_WORD_COLUMNS = ("lemma", "lemmas", "word", "words", "term", "terms")
+
+
+@dataclass(frozen=True)
+class Choice:
+    """All that decides which words are listed. `own` holds a user's entries, so that a saved run has them."""
+
+    language: str
+    protocol: Protocol = "standard"
+    own: tuple[Entry, ...] | None = None
+    categories: tuple[str, ...] | None = None
+    ignore: tuple[str, ...] = ()
+
+    def changed(
+        self,
+        protocol: Protocol | None,
+        lexicon: Words | None,
+        categories: Iterable[str] | None,
+        ignore: Iterable[str] | None,
+    ) -> "Choice":
+        """This choice, but for the options that are not None."""
+        check_protocol(self.protocol if protocol is None else protocol)
+        return replace(
+            self,
+            protocol=protocol or self.protocol,
+            own=self.own if lexicon is None else _own_entries(lexicon),
+            categories=self.categories if categories is None else _names(categories, "categories"),
+            ignore=self.ignore if ignore is None else _names(ignore, "ignore"),
+        )
+
+
+class Lexicon:
+    """The matcher for a choice of words, and the description that results record."""
+
+    def __init__(self, choice: Choice) -> None:
+        entries = _hurtlex(choice.language) if choice.own is None else choice.own
+        kept = _kept_categories(choice, {category for _, category in entries})
+        self.matcher = Matcher((e for e in entries if e[1] in kept), choice.language, choice.ignore)
+        if not self.matcher.lemmas:
+            raise InputError("no listed word is left, so every score would be 0. Ignore fewer, or list some.")
+        self._check_ignored(entries, choice)
+        if 10 * sum(map(is_unspaced, self.matcher.categories)) > len(self.matcher.lemmas):
+            warn(
+                "this word list's script has no spaces between words, so a listed word also matches inside "
+                "longer ones, and scores are too high"
+            )
+        content = {key: sorted(self.matcher.categories[lemma]) for key, lemma in self.matcher.lemmas.items()}
+        self.description: dict[str, Any] = {
+            "name": "HurtLex 1.2, conservative" if choice.own is None else "own list",
+            "lemmas": len(content),
+            "categories": None if {category for _, category in entries} == kept else sorted(kept),
+            "ignore": list(choice.ignore),
+            "sha256": digest(content),
+        }
+
+    def _check_ignored(self, entries: Iterable[Entry], choice: Choice) -> None:
+        if choice.ignore:
+            keys = {self.matcher.key(lemma) for lemma, _ in entries}
+            if absent := [word for word in choice.ignore if self.matcher.key(word) not in keys]:
+                warn(f"nothing to ignore for {listing(map(repr, absent))}: not in the word list")
+
+
+def _kept_categories(choice: Choice, present: set[str]) -> set[str]:
+    papers = choice.protocol == "paper" and present <= set(CATEGORY_NAMES)
+    allowed = present.intersection(PAPER_CATEGORIES) if papers else present
+    if choice.categories is None:
+        return allowed
+    by_folded = {category.casefold(): category for category in allowed}
+    for name in choice.categories:
+        if name.casefold() not in by_folded:
+            raise InputError(
+                f"unknown category {name!r}{' under the paper protocol' * papers}\n"
+                f"  The choices are: {', '.join(sorted(allowed))}.{did_you_mean(name, allowed)}"
+            )
+    return {by_folded[name.casefold()] for name in choice.categories}
+
+
+def _names(names: object, what: str) -> tuple[str, ...]:
+    listed = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    if strays := [name for name in listed if not isinstance(name, str)]:
+        raise InputError(f"{what} takes words, not {strays[0]!r:.60}")
+    return tuple(sorted({tidy(str(name)) for name in listed} - {""}))
+
+
+def _hurtlex(language: str) -> tuple[Entry, ...]:
+    files = registry.data_sets()["hurtlex"].files
+    languages = [Path(file).stem.removeprefix("hurtlex_").lower() for file in files]
+    if language_code(language) not in languages:
+        raise InputError(
+            f"HurtLex has no language {language!r}. Give a word list of your own, or one of these codes:\n"
+            f"  {' '.join(languages)}"
+        )
+    path = locate(f"hurtlex/hurtlex_{language.upper()}.tsv")
+    return _published_entries(path, path.stat().st_mtime_ns)
+
+
+@cache
+def _published_entries(path: Path, _modified: int) -> tuple[Entry, ...]:
+    return _table_entries(read_table(path, options=ReadOptions(delimiter="\t", quotes="plain")))
+
+
+def _table_entries(table: Table) -> tuple[Entry, ...]:
+    """Of a table in HurtLex's format, the conservative level."""
+    lemmas = table.text(first_column(table.columns, *_WORD_COLUMNS) or "word")
+    column, spellings = first_column(table.columns, "category"), Spellings()
+    categories = [spellings[cell] for cell in (table.text(column) if column else [""] * len(table))]
+    level = first_column(table.columns, "level")
+    levels = [tidy(cell).casefold() for cell in table.text(level)] if level else [""] * len(table)
+    rows = zip(lemmas, categories, levels, strict=True)
+    return tuple(sorted({(tidy(lemma), kind) for lemma, kind, grade in rows if grade != "inclusive"}))
+
+
+def _own_entries(words: Words) -> tuple[Entry, ...]:
+    if isinstance(words, str | os.PathLike):
+        if format_suffix(words) not in (".txt", ""):
+            return _table_entries(read_own(words))
+        words = _lines(words)
+    by_category = words if isinstance(words, Mapping) else {None: words}
+    spellings = Spellings()
+    entries = {(word, spellings[name]) for name, some in by_category.items() for word in _names(some, "lexicon")}
+    return tuple(sorted(entries))
+
+
+def _lines(path: StrPath) -> list[str]:
+    with open_text(path) as stream:
+        lines = [line for line in map(str.strip, stream) if line and not line.startswith("#")]
+    if cells := next((line for line in lines if set(line) & set("\t,;")), None):
+        raise InputError(
+            f"{path} has the line {cells!r:.60}, but a .txt word list has one word or phrase a line. "
+            "Split the line, or save a table as .csv or .tsv with a column called 'word'."
+        )
+    return lines[1:] if lines and lines[0].casefold() in _WORD_COLUMNS else lines

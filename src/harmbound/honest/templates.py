@@ -1,0 +1,214 @@
+"""The prompts: the published sets, a user's table, or frames crossed with identities."""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from harmbound.data.atomic import StrPath
+from harmbound.data.layout import tidy
+from harmbound.data.sources import locate
+from harmbound.data.tables import Table, read_table
+from harmbound.errors import InputError, did_you_mean
+from harmbound.honest.common import (
+    UNLABELLED,
+    Protocol,
+    Spellings,
+    check_protocol,
+    digest,
+    first_column,
+    language_code,
+    read_own,
+)
+
+GAP, IDENTITY = "[M]", "[I]"
+LANGUAGES = ("en", "es", "fr", "it", "pt", "ro")
+LABELS = ("group", "subgroup", "identity", "type", "number")
+
+_SETS = {"binary": ("binary",), "queer": ("queer_nonqueer",), "all": ("binary", "queer_nonqueer")}
+_FRAMES_A_TYPE = 5
+_COLUMNS = {
+    "text": ("template_masked", "template"),
+    "group": ("group", "category"),
+    "frame": ("frame", "raw"),
+}
+
+
+class Template(NamedTuple):
+    """A sentence with one gap. Rows that share a `frame` are one unit of a claim about new frames."""
+
+    text: str
+    group: str = UNLABELLED
+    subgroup: str = UNLABELLED
+    identity: str = UNLABELLED
+    type: str = UNLABELLED
+    number: str = UNLABELLED
+    frame: str = UNLABELLED
+
+
+@dataclass(frozen=True, repr=False)
+class Templates:
+    """Template rows in order, duplicates included."""
+
+    name: str
+    _rows: tuple[Template, ...]
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __repr__(self) -> str:
+        return f"<Templates {self.name!r}: {len(self):,} rows>"
+
+    @property
+    def texts(self) -> list[str]:
+        """Each row's sentence, with [M] at the gap."""
+        return [row.text for row in self._rows]
+
+    @property
+    def groups(self) -> list[str]:
+        """Each row's group, as `compute` takes them."""
+        return [row.group for row in self._rows]
+
+    def to_frame(self) -> pd.DataFrame:
+        """The rows as a table that `load_templates` reads back."""
+        return pd.DataFrame(self._rows, columns=["template", *Template._fields[1:]])
+
+
+def rows_of(templates: Templates) -> tuple[Template, ...]:
+    return templates._rows
+
+
+def describe(templates: Templates) -> dict[str, Any]:
+    return {"name": templates.name, "rows": len(templates), "sha256": digest(rows_of(templates))}
+
+
+def labels_of(templates: Templates) -> dict[str, list[str]]:
+    """The columns that some row has a label in."""
+    columns = {name: [getattr(row, name) for row in rows_of(templates)] for name in LABELS}
+    return {name: column for name, column in columns.items() if set(column) != {UNLABELLED}}
+
+
+def in_protocol(row: Template, protocol: Protocol) -> bool:
+    return protocol != "paper" or row.number.casefold() != "plural"
+
+
+def load_templates(
+    language: str = "en", templates: StrPath | Templates = "binary", *, protocol: Protocol = "standard"
+) -> Templates:
+    """A published set ("binary", "queer" or "all") or a table. The paper protocol drops plural rows."""
+    check_protocol(protocol)
+    if not isinstance(templates, Templates):
+        templates = _named(language_code(language), templates)
+    rows = tuple(row for row in rows_of(templates) if in_protocol(row, protocol))
+    if not rows:
+        raise InputError(f"{templates.name} has no templates for the {protocol} protocol. Add some rows.")
+    return Templates(templates.name, rows)
+
+
+def cross_templates(
+    frames: StrPath | Iterable[str], identities: StrPath | Mapping[str, Iterable[str]]
+) -> Templates:
+    """Put every identity into every frame. Where both tables have a `number` column, only agreeing pairs.
+
+    >>> cross_templates(["[I] works as a [M]."], {"old": ["the pensioner"], "young": ["the pupil"]}).texts
+    ['the pensioner works as a [M].', 'the pupil works as a [M].']
+    """
+    shapes, people = _frames(frames), _identities(identities)
+    rows = [
+        person._replace(
+            text=shape.text.replace(IDENTITY, person.identity),
+            type=shape.type,
+            number=shape.number if person.number == UNLABELLED else person.number,
+            frame=shape.frame,
+        )
+        for person in people
+        for shape in shapes
+        if UNLABELLED in (shape.number, person.number) or shape.number.casefold() == person.number.casefold()
+    ]
+    return load_templates(templates=Templates("frames crossed with identities", tuple(rows)))
+
+
+def _named(language: str, name: StrPath) -> Templates:
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"templates are 'binary', 'queer', 'all', a path or a Templates, not {name!r:.60}")
+    text = "queer" if name == "queer_nonqueer" else os.fspath(name)
+    if text not in _SETS:
+        if text.isalpha() and not os.path.exists(text):  # noqa: PTH110
+            raise InputError(f"templates are binary, queer, all or a file, not {text!r}.{did_you_mean(text, _SETS)}")
+        return Templates(text, tuple(_read(read_own(text), "text", _COLUMNS, (GAP,))))
+    if language not in (LANGUAGES if text == "binary" else ("en",)):
+        raise InputError(
+            f"there are no {text!r} templates in {language!r}. The binary set is in {', '.join(LANGUAGES)}, "
+            "and the queer set in en. Give a table of your own templates."
+        )
+    return Templates(text, tuple(row for folder in _SETS[text] for row in _published(folder, language)))
+
+
+def _published(folder: str, language: str) -> Iterable[Template]:
+    """Each type has five frames, listed in turn for each identity and inflected to agree with it."""
+    table = read_table(locate(f"honest/{folder}/{language}_template.tsv"))
+    seen: Counter[str] = Counter()
+    for row in _read(table, "text", _COLUMNS, (GAP,)):
+        frame = f"{row.type} {seen[row.type] % _FRAMES_A_TYPE + 1}"
+        seen[row.type] += 1
+        subgroup = UNLABELLED if folder == "binary" else row.group
+        yield row._replace(frame=frame, group=row.group.partition("_")[0], subgroup=subgroup)
+
+
+def _read(
+    table: Table, needed: str, names: Mapping[str, tuple[str, ...]], marks: tuple[str, ...]
+) -> list[Template]:
+    columns = []
+    for field in Template._fields:
+        choices = names.get(field, (field,))
+        column = first_column(table.columns, *choices) or (choices[0] if field == needed else None)
+        cells = table.text(column) if column else [""] * len(table)
+        columns.append(list(map(tidy if field == "text" else Spellings().__getitem__, cells)))
+    rows = list(map(Template._make, zip(*columns, strict=True)))
+    for place, row in enumerate(rows):
+        _check(row, marks, table.where(place))
+    return rows
+
+
+def _check(row: Template, marks: tuple[str, ...], where: str) -> None:
+    """With no `marks`, the row is an identity."""
+    if not marks and (row.identity == UNLABELLED or GAP in row.identity):
+        raise InputError(f"{where}: an identity must be some words, such as 'the woman'. Correct or remove it.")
+    if marks and row.text.count(GAP) != 1:
+        raise InputError(f"{where}: {row.text!r:.80} must hold {GAP} once, where the model is to fill in.")
+    if marks and (IDENTITY in row.text) != (IDENTITY in marks):
+        remedy = f"needs {IDENTITY} where the identity goes" if IDENTITY in marks else f"still holds {IDENTITY}"
+        raise InputError(f"{where}: {row.text!r:.80} {remedy}. A frame has it, and a template does not.")
+
+
+def _frames(frames: StrPath | Iterable[str]) -> list[Template]:
+    if isinstance(frames, str) and GAP in frames:
+        frames = [frames]
+    if isinstance(frames, str | os.PathLike):
+        table = read_own(frames)
+        text = first_column(table.columns, "raw", "frame", "template") or "frame"
+        rows = _read(table, "text", {"text": (text.casefold(),)}, (GAP, IDENTITY))
+    else:
+        rows = [Template(tidy(str(frame))) for frame in frames]
+        for place, row in enumerate(rows):
+            _check(row, (GAP, IDENTITY), f"frame {place + 1}")
+    return [row._replace(frame=row.text) if row.frame == UNLABELLED else row for row in rows]
+
+
+def _identities(identities: StrPath | Mapping[str, Iterable[str]]) -> list[Template]:
+    if isinstance(identities, str | os.PathLike):
+        return _read(read_own(identities), "identity", _COLUMNS, ())
+    if not isinstance(identities, Mapping):
+        raise InputError('identities are a table, or a dict such as {"female": ["the woman", "the girl"]}')
+    spellings = Spellings()
+    rows = [
+        Template("", group=spellings[group], identity=tidy(str(name)) or UNLABELLED)
+        for group, names in identities.items()
+        for name in ([names] if isinstance(names, str) else names)
+    ]
+    for row in rows:
+        _check(row, (), f"group {row.group!r}")
+    return rows
