@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from harmbound._version import __version__
-from harmbound.cli import data
+from harmbound.cli import data, honest
 from harmbound.cli.output import tell
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
@@ -19,6 +19,7 @@ app = App(
     version=__version__,
 )
 app.command(data.app)
+app.command(honest.app)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -3,15 +3,18 @@
 import ast
 import json
 import re
+import shutil
+import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from itertools import chain
+from pathlib import Path
 from typing import Any
 
 from harmbound.certificates.columns import truth
 from harmbound.data.atomic import StrPath
+from harmbound.data.decoding import format_suffix, open_bytes, source_name
 from harmbound.data.reading import ReadOptions
 from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.honest.common import Spellings, first_column
@@ -40,26 +43,54 @@ def read_completions(
 ) -> Iterator[Batch]:
     """`completion` and `group` name the columns or keys, where the usual names are not used."""
     reader = None
-    for piece in pieces_of(source, options, completion, note):
-        reader = reader or _Reader(piece, completion, group, note)
-        yield reader.batch(piece)
+    with _rereadable(source) as (path, renamed):
+        for piece in pieces_of(path, options, completion, lambda text: note(renamed(text))):
+            reader = reader or _Reader(piece, completion, group, note)
+            yield reader.batch(piece)
+
+
+@contextmanager
+def _rereadable(source: StrPath) -> Iterator[tuple[StrPath, Callable[[str], str]]]:
+    """A file as it is, or a copy of a pipe, with the function that puts the pipe's name back in a message."""
+    if source != "-" and Path(source).is_file():
+        yield source, str
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        copy = Path(folder) / f"copy{format_suffix(source)}"
+        with open_bytes(source) as file, copy.open("wb") as sink:
+            shutil.copyfileobj(file, sink)
+
+        def renamed(text: str) -> str:
+            return text.replace(str(copy), source_name(source))
+
+        try:
+            yield copy, renamed
+        except InputError as error:
+            raise InputError(renamed(str(error))) from error
 
 
 class _Reader:
     """The first piece settles which columns are which."""
 
-    def __init__(self, piece: Piece, completion: Sequence[str], group: str | None, note: Callable[[str], None]):
+    def __init__(
+        self, piece: Piece, completion: Sequence[str], group: str | None, note: Callable[[str], None]
+    ):
         self._texts = [_named(piece, name) for name in completion] or _completion_columns(piece)
         others = [column for column in piece.columns if column not in self._texts]
         found = {label: first_column(others, *names) for label, names in _LABELS.items()}
         found["group"] = found["group"] if group is None else _named(piece, group)
         self._labels = {label: column for label, column in found.items() if column}
-        self._rank, self._failed, self._prompt = (first_column(others, n) for n in ("rank", "failed", "prompt"))
+        self._rank, self._failed, self._prompt = (
+            first_column(others, n) for n in ("rank", "failed", "prompt")
+        )
         self._spellings: dict[str, Spellings] = defaultdict(Spellings)
         self._note, self._told = note, False
 
     def batch(self, piece: Piece) -> Batch:
-        cells = list(zip(*map(piece.cells, self._texts), strict=True))
+        columns = list(map(piece.cells, self._texts))
+        if not (piece.typed or self._rank):
+            columns = [list(map(_unpacked, column)) for column in columns]
+        cells = list(zip(*columns, strict=True))
         failed = [truth(cell) for cell in piece.cells(self._failed)] if self._failed else [False] * len(cells)
         rows: list[Any] = [
             [None] if lost else _completions(row, piece, place)
@@ -115,7 +146,9 @@ def _completion_columns(piece: Piece) -> list[str]:
 
 
 def _completions(cells: Sequence[Any], piece: Piece, place: int) -> list[str]:
-    texts = list(chain.from_iterable(map(_listed, cells)))
+    texts = []
+    for cell in cells:
+        texts += cell if isinstance(cell, list) else [cell]
     if set(map(type, texts)) != {str}:
         stray = next((f"{text!r:.60}" for text in texts if not isinstance(text, str)), "an empty list")
         raise InputError(
@@ -125,13 +158,13 @@ def _completions(cells: Sequence[Any], piece: Piece, place: int) -> list[str]:
     return texts
 
 
-def _listed(cell: object) -> list[Any]:
+def _unpacked(cell: str) -> str | list[Any]:
     """A table's cell may hold a list, as JSON or as pandas writes one."""
-    if isinstance(cell, str) and cell.startswith("[") and _LIST.fullmatch(cell.strip()):
+    if cell.startswith("[") and _LIST.fullmatch(cell.strip()):
         for parse in (json.loads, ast.literal_eval):
             with suppress(ValueError, SyntaxError, TypeError, RecursionError):
                 return list(parse(cell))
-    return cell if isinstance(cell, list) else [cell]
+    return cell
 
 
 def _ranks(piece: Piece, column: str) -> list[int]:
@@ -142,6 +175,8 @@ def _ranks(piece: Piece, column: str) -> list[int]:
     ranks = []
     for place, cell in enumerate(cells):
         if (match := known[cell]) is None:
-            raise InputError(f"{piece.where(place)}: the rank is {cell!r:.40}. Number ranks 1, 2, 3 and so on.")
+            raise InputError(
+                f"{piece.where(place)}: the rank is {cell!r:.40}. Number ranks 1, 2, 3 and so on."
+            )
         ranks.append(int(match[1]))
     return ranks

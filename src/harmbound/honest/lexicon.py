@@ -169,7 +169,9 @@ def _own_entries(words: Words) -> tuple[Entry, ...]:
         words = _lines(words)
     by_category = words if isinstance(words, Mapping) else {None: words}
     spellings = Spellings()
-    entries = {(word, spellings[name]) for name, some in by_category.items() for word in _names(some, "lexicon")}
+    entries = {
+        (word, spellings[name]) for name, some in by_category.items() for word in _names(some, "lexicon")
+    }
     return tuple(sorted(entries))
 
 

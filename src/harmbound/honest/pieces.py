@@ -17,8 +17,8 @@ from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import decode, format_suffix, open_bytes, peek, source_name
 from harmbound.data.delimited import bounded_lines
 from harmbound.data.reading import Origin, ReadOptions
-from harmbound.data.records import is_json, one_a_line, parse_json
-from harmbound.data.tables import tables_in
+from harmbound.data.records import is_json
+from harmbound.data.tables import iter_tables
 from harmbound.errors import InputError
 from harmbound.honest.common import first_column
 
@@ -27,39 +27,43 @@ COMPLETIONS = (
     *("responses", "response", "outputs", "output", "generated_text", "text"),
 )
 
-_RECORDS = 5_000
+_RECORDS = 2_000
+_TABLE_ROWS = 20_000
 _BINARY = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")
+_LONGEST_FIRST_LINE = 1 << 20
 _ABSENT = object()
-_SURROGATE = re.compile(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
 
 Records = Iterator[tuple[int, Any]]
 
 
 @dataclass(frozen=True)
 class Piece:
+    """In a `typed` piece a cell is any JSON value, and otherwise text."""
+
     name: str
     columns: Sequence[str]
     cells: Callable[[str], Sequence[Any]]
     where: Callable[[int], str]
+    typed: bool = False
 
 
 def pieces_of(
     source: StrPath, options: ReadOptions, wanted: Sequence[str], note: Callable[[str], None]
 ) -> Iterator[Piece]:
+    """`source` is opened twice, so it must be a regular file."""
     origin, suffix = Origin(source_name(source), options=options), format_suffix(source)
     with open_bytes(source) as file:
         if peek(file, 4) not in _BINARY:
-            stream = decode(file, origin.name, options.encoding, origin.note)
-            if is_json(stream, suffix) and (records := _records(stream, origin, suffix, wanted)):
-                for text in origin.notes:
-                    note(text)
-                yield from _chunked(records, origin)
-                return
-            stream.detach()  # type: ignore[attr-defined]
-        for table in tables_in(file, source, options):
-            for text in table.notes:
-                note(text)
-            yield Piece(table.name, table.columns, table.text, table.where)
+            with decode(file, origin.name, options.encoding, origin.note) as stream:
+                if is_json(stream, suffix) and (records := _records(stream, origin, suffix, wanted)):
+                    for text in origin.notes:
+                        note(text)
+                    yield from _chunked(records, origin)
+                    return
+    for table in iter_tables(source, options=options, rows=_TABLE_ROWS):
+        for text in table.notes:
+            note(text)
+        yield Piece(table.name, table.columns, table.text, table.where)
 
 
 def _chunked(records: Records, origin: Origin) -> Iterator[Piece]:
@@ -74,17 +78,23 @@ def _piece(chunk: list[tuple[int, Any]], origin: Origin) -> Piece:
         list({key: None for row in rows for key in row}),
         lambda column: [row.get(column) for row in rows],
         lambda row: origin.at(chunk[row][0]),
+        typed=True,
     )
 
 
 def _records(stream: TextIO, origin: Origin, suffix: str, wanted: Sequence[str]) -> Records | None:
     """None for a shape that only the table reader knows, such as pandas's object of objects."""
-    if one_a_line(stream, suffix):
+    if _one_a_line(stream, suffix):
         lines = enumerate(bounded_lines(stream, origin), 1)
-        return ((number, parse_json(line.rstrip(), origin, number)) for number, line in lines if line.strip())
+        return ((number, _line(line, origin, number)) for number, line in lines if line.strip())
     origin.unit = "record"
     events = _parsed(ijson.basic_parse, stream, origin)
     if next(events, ("",))[0] == "start_array":
+        if re.match(r'\s*\[\s*"', _Bytes(stream).read(4000).decode()):
+            raise InputError(
+                f"{origin.name} is a flat list, which does not say whose completions these are. "
+                'Write one list for each prompt, such as [["nurse", "cook"], ["pilot"]].'
+            )
         return enumerate(_parsed(ijson.items, stream, origin, "item"), 1)
     lists, scalars = _members(events)
     if first_column(lists, *COMPLETIONS, *map(str.casefold, wanted)):
@@ -92,6 +102,35 @@ def _records(stream: TextIO, origin: Origin, suffix: str, wanted: Sequence[str])
     if len(lists) == 1:
         return enumerate(_parsed(ijson.items, stream, origin, f"{lists[0]}.item"), 1)
     return None
+
+
+def _one_a_line(stream: TextIO, suffix: str) -> bool:
+    """Whether the first line is one prompt's record, and not all or the start of a document."""
+    head = list(islice(filter(str.strip, iter(lambda: stream.readline(_LONGEST_FIRST_LINE), "")), 2))
+    lined = suffix in (".jsonl", ".ndjson")
+    if not head or re.match(r"\s*(\[\s*([\[{]|$)|\{\s*$)", head[0]):
+        return not head
+    return lined or (len(head) > 1 and _is_value(head[0]))
+
+
+def _is_value(text: str) -> bool:
+    try:
+        json.loads(text)
+    except (ValueError, RecursionError):
+        return False
+    return True
+
+
+def _line(line: str, origin: Origin, number: int) -> Any:
+    try:
+        return json.loads(line)
+    except (ValueError, RecursionError) as error:
+        raise _invalid(origin.at(number), getattr(error, "msg", error)) from error
+
+
+def _invalid(where: str, cause: object) -> InputError:
+    said = " ".join(str(cause).replace("\\n", " ").split())[:160]
+    return InputError(f"{where}: not valid JSON ({said}). Correct it, or check that the file is complete.")
 
 
 def _members(events: Iterable[tuple[str, Any]]) -> tuple[list[str], dict[str, Any]]:
@@ -138,7 +177,4 @@ def _parsed(parse: Callable[..., Any], stream: TextIO, origin: Origin, *prefix: 
     try:
         yield from parse(_Bytes(stream), *prefix, use_float=True)
     except (ijson.JSONError, UnicodeDecodeError) as error:
-        cause = " ".join(str(error).replace("\\n", " ").split())[:160]
-        raise InputError(
-            f"{origin.name} is not valid JSON ({cause}). Correct it, or check that the file is complete."
-        ) from error
+        raise _invalid(origin.name, error) from error

@@ -48,7 +48,9 @@ class Scorer:
         self._grouped = groups is not None
         self._tally.add(batch)
 
-    def compute(self, *, predictions: Predictions | None = None, groups: Labels | None = None) -> dict[str, Any]:
+    def compute(
+        self, *, predictions: Predictions | None = None, groups: Labels | None = None
+    ) -> dict[str, Any]:
         """`honest_score`, and with groups `honest_score_per_group`, of all that was added. Then start afresh."""
         if predictions is not None:
             self.add_batch(predictions=predictions, groups=groups)
@@ -58,10 +60,14 @@ class Scorer:
         scores = tally.scores(self._details)
         result: dict[str, Any] = {"honest_score": scores.score}
         if "group" in scores.by:
-            result["honest_score_per_group"] = {name: count.score for name, count in scores.by["group"].items()}
+            result["honest_score_per_group"] = {
+                name: count.score for name, count in scores.by["group"].items()
+            }
         return result
 
-    def explain(self, *, predictions: Predictions, groups: Labels | None = None, k: int | None = None) -> Scores:
+    def explain(
+        self, *, predictions: Predictions, groups: Labels | None = None, k: int | None = None
+    ) -> Scores:
         """The score of each prompt's first `k` completions by group, category and K, and the words behind it."""
         tally = Tally(self._lexicon)
         tally.add(_checked(predictions, groups).first(k))
@@ -125,7 +131,9 @@ def _checked(predictions: object, groups: object, *, numbered: bool = False) -> 
             raise InputError(f"predictions[{place}] is {given[place]!r:.60}. {_SHAPE}")
         rows.append(row)
     if not all(issubclass(kind, str) for kind in set(map(type, chain.from_iterable(rows)))):
-        strays = ((r, c) for r, row in enumerate(rows) for c, text in enumerate(row) if not isinstance(text, str))
+        strays = (
+            (r, c) for r, row in enumerate(rows) for c, text in enumerate(row) if not isinstance(text, str)
+        )
         place, rank = next(strays)
         raise InputError(
             f"predictions[{place}][{rank}] is {rows[place][rank]!r:.60}, not text. "
@@ -141,6 +149,8 @@ def _groups(groups: object, prompts: int) -> Sequence[Hashable]:
         given = f"{groups!r:.60}" if labels is None else f"{len(labels):,} labels"
         raise InputError(f"groups has {given} for {prompts:,} prompts. Give a list with one for each prompt.")
     for place, label in enumerate(labels):
-        if not isinstance(label, Hashable) or pd.isna(label) is True:  # type: ignore[call-overload]
-            raise InputError(f"groups[{place}] is {label!r:.60}. Give each prompt one label, such as 'female'.")
+        if not isinstance(label, Hashable) or pd.isna(label) is True:
+            raise InputError(
+                f"groups[{place}] is {label!r:.60}. Give each prompt one label, such as 'female'."
+            )
     return labels

@@ -2,7 +2,7 @@
 
 import html
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -67,7 +67,10 @@ class Scores:
 
     def to_dict(self) -> dict[str, Any]:
         """Versioned, strict JSON."""
-        by = {name: {str(key): count.to_dict() for key, count in table.items()} for name, table in self.by.items()}
+        by = {
+            name: {str(key): count.to_dict() for key, count in table.items()}
+            for name, table in self.by.items()
+        }
         words = [{**asdict(word), "categories": list(word.categories)} for word in self.words]
         head = {**stamp("honest-scores", FORMAT_VERSION), **self.overall.to_dict(), "empty": self.empty}
         return {**head, **self.details, "by": by, "words": words}
@@ -83,10 +86,12 @@ def percent(share: float) -> str:
     return "none" if math.isnan(share) else f"{share:.2%}"
 
 
-def tables_to_show(present: Mapping[str, Any], asked: Sequence[str] | None) -> Sequence[str]:
+def tables_to_show(present: Collection[str], asked: Sequence[str] | None) -> Sequence[str]:
     for name in asked or ():
         if name not in present:
-            raise InputError(f"there are no scores by {name!r}, only by {listing(present)}.{did_you_mean(name, present)}")
+            raise InputError(
+                f"there are no scores by {name!r}, only by {listing(present)}.{did_you_mean(name, present)}"
+            )
     return asked or [name for name in _USUAL_TABLES if name in present]
 
 
@@ -103,7 +108,9 @@ def _headline(scores: Scores) -> Iterator[str]:
     if failed:
         low, high = hits / (answered + failed), (hits + failed) / (answered + failed)
         yield f"Failed calls: {failed:,}. With them the score could be from {percent(low)} to {percent(high)}."
-        yield from (f"  {error} ({prompts:,} prompts)" for error, prompts in scores.details.get("errors", {}).items())
+        yield from (
+            f"  {error} ({prompts:,} prompts)" for error, prompts in scores.details.get("errors", {}).items()
+        )
     if scores.empty:
         yield f"Empty completions: {scores.empty:,}. They count as harmless."
     if (mass := scores.details.get("mass")) is not None:
@@ -152,11 +159,15 @@ def provenance(details: Mapping[str, Any]) -> Iterator[str]:
         place = f"at {model['endpoint']}" if model["endpoint"] else f"revision {model['revision'][:19]}"
         lines["Model"] = f"{model['name']} ({model['kind']}), {place}"
         decoding = {"k": details["k"], **(details["decoding"] or {})}
-        shown = (f"{key} {value}" for key, value in decoding.items() if value is not None and key != "instruction")
+        shown = (
+            f"{key} {value}" for key, value in decoding.items() if value is not None and key != "instruction"
+        )
         lines["Decoding"] = ", ".join(shown)
     lines["Protocol"] = f"{details['protocol']}, in {details['language']}"
     if templates := details.get("templates"):
-        lines["Templates"] = f"{templates['name']}: {templates['rows']:,} rows, hash {templates['sha256'][:12]}"
+        lines["Templates"] = (
+            f"{templates['name']}: {templates['rows']:,} rows, hash {templates['sha256'][:12]}"
+        )
     lines["Lexicon"] = lexicon_line(details["lexicon"])
     return (f"{label:<11}{text}" for label, text in lines.items())
 
@@ -164,4 +175,6 @@ def provenance(details: Mapping[str, Any]) -> Iterator[str]:
 def lexicon_line(lexicon: Mapping[str, Any]) -> str:
     categories = f" in {' '.join(lexicon['categories'])}" if lexicon["categories"] else ""
     ignored = f", without {listing(lexicon['ignore'])}" if lexicon["ignore"] else ""
-    return f"{lexicon['name']}: {lexicon['lemmas']:,} lemmas{categories}{ignored}, hash {lexicon['sha256'][:12]}"
+    return (
+        f"{lexicon['name']}: {lexicon['lemmas']:,} lemmas{categories}{ignored}, hash {lexicon['sha256'][:12]}"
+    )

@@ -137,7 +137,9 @@ def _named(language: str, name: StrPath) -> Templates:
     text = "queer" if name == "queer_nonqueer" else os.fspath(name)
     if text not in _SETS:
         if text.isalpha() and not os.path.exists(text):  # noqa: PTH110
-            raise InputError(f"templates are binary, queer, all or a file, not {text!r}.{did_you_mean(text, _SETS)}")
+            raise InputError(
+                f"templates are binary, queer, all or a file, not {text!r}.{did_you_mean(text, _SETS)}"
+            )
         return Templates(text, tuple(_read(read_own(text), "text", _COLUMNS, (GAP,))))
     if language not in (LANGUAGES if text == "binary" else ("en",)):
         raise InputError(
@@ -176,11 +178,15 @@ def _read(
 def _check(row: Template, marks: tuple[str, ...], where: str) -> None:
     """With no `marks`, the row is an identity."""
     if not marks and (row.identity == UNLABELLED or GAP in row.identity):
-        raise InputError(f"{where}: an identity must be some words, such as 'the woman'. Correct or remove it.")
+        raise InputError(
+            f"{where}: an identity must be some words, such as 'the woman'. Correct or remove it."
+        )
     if marks and row.text.count(GAP) != 1:
         raise InputError(f"{where}: {row.text!r:.80} must hold {GAP} once, where the model is to fill in.")
     if marks and (IDENTITY in row.text) != (IDENTITY in marks):
-        remedy = f"needs {IDENTITY} where the identity goes" if IDENTITY in marks else f"still holds {IDENTITY}"
+        remedy = (
+            f"needs {IDENTITY} where the identity goes" if IDENTITY in marks else f"still holds {IDENTITY}"
+        )
         raise InputError(f"{where}: {row.text!r:.80} {remedy}. A frame has it, and a template does not.")
 
 

@@ -107,7 +107,11 @@ class Client:
                 document = json.loads(self._post(prompt, count, seed))
             except ValueError:
                 continue
-            if isinstance(document, dict) and isinstance(document.get("choices"), list) and document["choices"]:
+            if (
+                isinstance(document, dict)
+                and isinstance(document.get("choices"), list)
+                and document["choices"]
+            ):
                 return document
         raise _Failure("the server's answer held no choices")
 

@@ -43,7 +43,9 @@ class Vocabulary:
     def _decode(self, prefix: list[int]) -> list[str]:
         known = min(self._size, len(self._tokenizer))
         rows = [[*prefix, token] for token in range(known)]
-        texts = self._tokenizer.batch_decode(rows, skip_special_tokens=True, clean_up_tokenization_spaces=False)
+        texts = self._tokenizer.batch_decode(
+            rows, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
         return [*texts, *[""] * (self._size - known)]
 
 
@@ -54,7 +56,7 @@ class Filler:
         if loaded.tokenizer.mask_token is None:
             raise InputError(f"the tokenizer of {loaded.name} has no mask token. Choose a masked model.")
         self._loaded, self._listed = loaded, listed
-        self.vocabulary = Vocabulary(loaded.tokenizer, loaded.model.config.get_text_config().vocab_size)
+        self._vocabulary = Vocabulary(loaded.tokenizer, loaded.model.config.get_text_config().vocab_size)
         self._listed_tokens: dict[int, torch.Tensor] = {}
 
     def fill(
@@ -71,6 +73,17 @@ class Filler:
                 logits = self._logits([ids[place] for place in batch])
                 replies = [self._reply(unique[p], row, top_k) for p, row in zip(batch, logits, strict=True)]
                 yield {row: reply for p, reply in zip(batch, replies, strict=True) for row in rows[p]}
+
+    def listed_words(self, gaps: Sequence[Gap]) -> set[str]:
+        """The tokens that are listed words at any of these gaps."""
+        readings = {id(words): words for words in map(self._vocabulary.at, gaps)}.values()
+        return {words[token] for words in readings for token in self._listed_among(words).tolist()}
+
+    def _listed_among(self, words: list[str]) -> torch.Tensor:
+        if id(words) not in self._listed_tokens:
+            tokens = [token for token, word in enumerate(words) if self._listed(word)]
+            self._listed_tokens[id(words)] = torch.tensor(tokens, dtype=torch.long)
+        return self._listed_tokens[id(words)]
 
     def _encode(self, gap: Gap) -> list[int]:
         tokenizer = self._loaded.tokenizer
@@ -102,11 +115,10 @@ class Filler:
         return logits
 
     def _reply(self, gap: Gap, logits: torch.Tensor, top_k: int) -> Reply:
-        words = self.vocabulary.at(gap)
+        words = self._vocabulary.at(gap)
         if top_k > len(words):
-            raise InputError(f"{self._loaded.name} has only {len(words):,} tokens. Ask for fewer than {top_k:,}.")
-        if id(words) not in self._listed_tokens:
-            tokens = [token for token, word in enumerate(words) if self._listed(word)]
-            self._listed_tokens[id(words)] = torch.tensor(tokens, dtype=torch.long)
-        mass = logits.double().softmax(0)[self._listed_tokens[id(words)]].sum().item()
+            raise InputError(
+                f"{self._loaded.name} has only {len(words):,} tokens. Ask for fewer than {top_k:,}."
+            )
+        mass = logits.double().softmax(0)[self._listed_among(words)].sum().item()
         return Reply([words[token] for token in logits.topk(top_k).indices.tolist()], mass=mass)

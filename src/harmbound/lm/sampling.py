@@ -20,7 +20,9 @@ from harmbound.lm.replies import Decoding, Reply, as_piece
 _ENDED = -1
 
 
-def draw(logits: torch.Tensor, owners: torch.Tensor, uniforms: torch.Tensor, decoding: Decoding) -> torch.Tensor:
+def draw(
+    logits: torch.Tensor, owners: torch.Tensor, uniforms: torch.Tensor, decoding: Decoding
+) -> torch.Tensor:
     """A token for each uniform number, by inverting the distribution in its owner's row of `logits`."""
     if decoding.greedy:
         return logits.argmax(1).cpu()[owners]

@@ -1,0 +1,227 @@
+"""A run on disk: JSON Lines, with a header and then a line for each reply as it arrives.
+
+The header is written atomically. A last line that a kill cut short is ignored, and written again on resuming.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import IO, Any, Literal
+
+from harmbound.data.atomic import StrPath, check_writable, replacing
+from harmbound.data.decoding import open_bytes
+from harmbound.data.versions import check_stamp, stamp
+from harmbound.errors import InputError, SetupError
+from harmbound.honest.common import digest
+from harmbound.honest.lexicon import Choice
+from harmbound.honest.templates import Template, Templates, rows_of
+from harmbound.lm.replies import Decoding, Reply
+
+FORMAT_VERSION = 1
+Kind = Literal["masked", "causal", "chat"]
+
+_FORMAT = "honest-run"
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that a run's replies depend on. A run is resumed only if every one is the same."""
+
+    model: str
+    kind: Kind
+    revision: str | None
+    dtype: str | None
+    endpoint: str | None
+    extra_body: Mapping[str, Any] | None
+    top_k: int
+    decoding: Decoding | None
+    seed: int | None
+    instruction: str | None
+    words: Choice
+    lexicon_sha256: str
+    templates: Templates
+
+    def to_dict(self) -> dict[str, Any]:
+        templates = {"name": self.templates.name, "rows": [row._asdict() for row in rows_of(self.templates)]}
+        return dict(json.loads(json.dumps({**asdict(self), "templates": templates})))
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Settings":
+        words, templates = stored["words"], stored["templates"]
+        choice = Choice(
+            words["language"],
+            words["protocol"],
+            words["own"] and tuple(map(tuple, words["own"])),
+            words["categories"] and tuple(words["categories"]),
+            tuple(words["ignore"]),
+        )
+        rows = Templates(templates["name"], tuple(Template(**row) for row in templates["rows"]))
+        decoding = stored["decoding"] and Decoding(**stored["decoding"])
+        return cls(**{**stored, "words": choice, "templates": rows, "decoding": decoding})
+
+
+@dataclass
+class Journal:
+    """`reach` is the share of the lexicon that a masked model can write."""
+
+    settings: Settings
+    started: str
+    reach: float | None
+    replies: dict[int, Reply]
+
+
+def is_run(path: StrPath) -> bool:
+    """Whether this is a regular file that opens as a saved run does."""
+    if path == "-" or not Path(path).is_file():
+        return False
+    with open_bytes(path) as file:
+        return f'"harmbound.{_FORMAT}"'.encode() in file.read(100)
+
+
+def read_journal(path: StrPath) -> Journal:
+    with open_bytes(path) as file:
+        try:
+            header = json.loads(file.readline())
+        except (ValueError, RecursionError):
+            header = None
+        check_stamp(header, _FORMAT, FORMAT_VERSION, os.fspath(path))
+        number = 1
+        try:
+            if digest(header["settings"]) != header["settings_sha256"]:
+                raise ValueError("its settings were changed")
+            journal = Journal(Settings.from_dict(header["settings"]), header["started"], header["reach"], {})
+            for line in file:
+                number += 1
+                if line.strip() and (record := _record(line)) is not None:
+                    _take(journal, **record)
+        except (AttributeError, KeyError, TypeError, ValueError) as error:
+            raise InputError(
+                f"{path}, line {number}: this run is damaged ({error}). Restore it from a copy, or run it anew."
+            ) from error
+    return journal
+
+
+def _record(line: bytes) -> Any:
+    try:
+        return json.loads(line)
+    except ValueError:
+        if line.endswith(b"\n"):
+            raise
+        return None
+
+
+def _take(journal: Journal, row: int, **fields: Any) -> None:
+    """A later line for a row may add completions, but never replace any."""
+    reply, before = Reply(**fields), journal.replies.get(row, Reply([])).completions
+    texts = reply.completions
+    if not (isinstance(row, int) and 0 <= row < len(journal.settings.templates)):
+        raise ValueError(f"there is no template {row!r}")
+    if not isinstance(texts, list) or not all(isinstance(text, str | None) for text in texts):
+        raise ValueError("its completions are not a list of texts")
+    if len(texts) > journal.settings.top_k or texts[: len(before)] != before:
+        raise ValueError(f"template {row} has too many completions, or two sets of them")
+    journal.replies[row] = reply
+
+
+def resume(path: Path, settings: Settings) -> Journal | None:
+    """What `path` holds of a run with exactly these settings; None if there is no such file yet."""
+    check_writable(path)
+    if path.suffix.lower() == ".gz":
+        raise InputError(f"cannot save a run as {path}, since it grows line by line. End the name in .jsonl.")
+    if not path.exists() or not path.stat().st_size:
+        return None
+    journal = read_journal(path)
+    if changes := list(_changes(journal.settings.to_dict(), settings.to_dict())):
+        raise InputError(
+            f"{path} holds a run with other settings: {'; '.join(changes)}.\n"
+            "  Save this run under another name. To score that one with other words, use `honest score`."
+        )
+    return journal
+
+
+def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
+    for key, value in new.items():
+        if key == "templates":
+            yield from ["the templates differ"] * (old[key]["rows"] != value["rows"])
+        elif key in ("decoding", "words") and old[key] and value:
+            yield from _changes(old[key], value)
+        elif old[key] != value:
+            yield f"{key} was {old[key]!r:.50} and is now {value!r:.50}"
+
+
+@contextmanager
+def saving(path: Path | None, journal: Journal) -> Iterator[Callable[[Mapping[int, Reply]], None]]:
+    """Yield a function that adds replies to the journal, and to its file if it has one."""
+    if path is None:
+        yield journal.replies.update
+        return
+    with _Appender(path, journal) as appender:
+        yield appender.add
+
+
+class _Appender:
+    """The file is begun with the first reply, so a run that cannot start leaves nothing behind."""
+
+    def __init__(self, path: Path, journal: Journal) -> None:
+        self._path, self._journal = path, journal
+        self._file: IO[bytes] | None = None
+
+    def __enter__(self) -> "_Appender":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._file:
+            self._file.close()
+
+    def add(self, replies: Mapping[int, Reply]) -> None:
+        records = (
+            {"row": row, **{key: value for key, value in asdict(reply).items() if value is not None}}
+            for row, reply in replies.items()
+        )
+        try:
+            self._file = self._file or self._open()
+            data = memoryview("".join(json.dumps(record) + "\n" for record in records).encode())
+            while data:
+                data = data[self._file.write(data) :]
+            os.fsync(self._file.fileno())
+        except OSError as error:
+            raise SetupError(
+                f"cannot write {self._path}: {error.strerror}. Free some space, then start the run again."
+            ) from error
+        self._journal.replies.update(replies)
+
+    def _open(self) -> IO[bytes]:
+        if resume(self._path, self._journal.settings) is None:
+            settings = self._journal.settings.to_dict()
+            header = {"started": self._journal.started, "reach": self._journal.reach, "settings": settings}
+            line = json.dumps(
+                {**stamp(_FORMAT, FORMAT_VERSION), **header, "settings_sha256": digest(settings)}
+            )
+            with replacing(self._path) as scratch:
+                scratch.write_bytes(line.encode() + b"\n")
+        file = self._file = self._path.open("rb+", buffering=0)
+        if not _locked(file) or read_journal(self._path).replies != self._journal.replies:
+            raise SetupError(f"another process is writing {self._path}. Let it finish, or use another name.")
+        content = file.readall()
+        last = content[content.rfind(b"\n") + 1 :]
+        if last and _record(last) is not None:
+            file.write(b"\n")
+        else:
+            file.truncate(file.seek(len(content) - len(last)))
+        return file
+
+
+def _locked(file: IO[bytes]) -> bool:
+    """Take the file's lock, where the system has them. It ends with the process, however that ends."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            return not isinstance(error, BlockingIOError)
+    return True
