@@ -61,8 +61,9 @@ class Sampler:
         ends = loaded.model.generation_config.eos_token_id
         ends = [*(ends if isinstance(ends, list) else [ends]), loaded.tokenizer.eos_token_id]
         self._ends = torch.tensor([token for token in ends if token is not None], dtype=torch.long)
-        trims = "logits_to_keep" in inspect.signature(loaded.model.forward).parameters
-        self._options = {"use_cache": True, **({"logits_to_keep": 1} if trims else {})}
+        takes = inspect.signature(loaded.model.forward).parameters
+        self._options = {"use_cache": True, **({"logits_to_keep": 1} if "logits_to_keep" in takes else {})}
+        self._cache_name = next((name for name in ("cache", "past_key_values") if name in takes), None)
 
     def sample(
         self, prompts: Sequence[str], seeds: Sequence[Sequence[int]], wanted: Collection[int], batch_size: int
@@ -134,9 +135,10 @@ class Sampler:
     def _step(self, sequences: torch.Tensor, cache: Any) -> tuple[torch.Tensor, Any]:
         """The next token's logits. A model with no cache that can branch reads the whole text again."""
         fresh = sequences if cache is None else sequences[:, -1:]
-        past = {} if cache is None else {"past_key_values": cache}
+        past = {} if cache is None else {str(self._cache_name): cache}
         with quiet(), fast_kernels(self._loaded.device):
             output = self._loaded.model(input_ids=fresh.to(self._loaded.device), **past, **self._options)
-        logits, cache = output.logits[:, -1], getattr(output, "past_key_values", None)
+        logits = output.logits[:, -1]
         self._loaded.check_logits(logits)
-        return logits, cache if hasattr(cache, "reorder_cache") else None
+        caches = (value for value in output.values() if self._cache_name and hasattr(value, "reorder_cache"))
+        return logits, next(caches, None)
