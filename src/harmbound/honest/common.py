@@ -44,7 +44,7 @@ def read_own(path: StrPath) -> Table:
     """A user's table, with a warning for each thing that the reader guessed."""
     table = read_table(path)
     for note in table.notes:
-        warn(note)
+        warn(note.partition(" (override with")[0])
     return table
 
 

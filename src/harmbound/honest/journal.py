@@ -124,6 +124,8 @@ def _take(journal: Journal, row: int, **fields: Any) -> None:
         raise ValueError("its completions are not a list of texts")
     if len(texts) > journal.settings.top_k or texts[: len(before)] != before:
         raise ValueError(f"template {row} has too many completions, or two sets of them")
+    if not (0 <= (reply.mass or 0) <= 1 + 1e-9 and isinstance(reply.error or reply.served_by or "", str)):
+        raise ValueError("its mass is not a probability, or its error is not text")
     journal.replies[row] = reply
 
 

@@ -6,12 +6,11 @@ text, and a large document has to be streamed.
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import Any, TextIO
-
-import ijson
 
 from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import decode, format_suffix, open_bytes, peek, source_name
@@ -21,6 +20,7 @@ from harmbound.data.records import is_json
 from harmbound.data.tables import iter_tables
 from harmbound.errors import InputError
 from harmbound.honest.common import first_column
+from harmbound.honest.cursor import Cursor, invalid
 
 COMPLETIONS = (
     *("completions", "completion", "predictions", "prediction", "continuations", "continuation"),
@@ -88,20 +88,13 @@ def _records(stream: TextIO, origin: Origin, suffix: str, wanted: Sequence[str])
         lines = enumerate(bounded_lines(stream, origin), 1)
         return ((number, _line(line, origin, number)) for number, line in lines if line.strip())
     origin.unit = "record"
-    events = _parsed(ijson.basic_parse, stream, origin)
-    if next(events, ("",))[0] == "start_array":
-        if re.match(r'\s*\[\s*"', _Bytes(stream).read(4000).decode()):
-            raise InputError(
-                f"{origin.name} is a flat list, which does not say whose completions these are. "
-                'Write one list for each prompt, such as [["nurse", "cook"], ["pilot"]].'
-            )
-        return enumerate(_parsed(ijson.items, stream, origin, "item"), 1)
-    lists, scalars = _members(events)
+    cursor = Cursor(stream, origin.name)
+    if cursor.peek() == "[":
+        return enumerate(_top_list(cursor, origin), 1)
+    lists, others = _members(cursor) if cursor.peek() == "{" else ({}, {})
     if first_column(lists, *COMPLETIONS, *map(str.casefold, wanted)):
-        return enumerate(_zipped(stream, origin, lists, scalars), 1)
-    if len(lists) == 1:
-        return enumerate(_parsed(ijson.items, stream, origin, f"{lists[0]}.item"), 1)
-    return None
+        return enumerate(_zipped(lists, others, origin), 1)
+    return enumerate(lists.popitem()[1].items(), 1) if len(lists) == 1 else None
 
 
 def _one_a_line(stream: TextIO, suffix: str) -> bool:
@@ -125,56 +118,40 @@ def _line(line: str, origin: Origin, number: int) -> Any:
     try:
         return json.loads(line)
     except (ValueError, RecursionError) as error:
-        raise _invalid(origin.at(number), getattr(error, "msg", error)) from error
+        raise invalid(origin.at(number), error) from error
 
 
-def _invalid(where: str, cause: object) -> InputError:
-    said = " ".join(str(cause).replace("\\n", " ").split())[:160]
-    return InputError(f"{where}: not valid JSON ({said}). Correct it, or check that the file is complete.")
+def _top_list(cursor: Cursor, origin: Origin) -> Iterator[Any]:
+    for item in cursor.items():
+        if isinstance(item, str):
+            raise InputError(
+                f"{origin.name} is a flat list, which does not say whose completions these are. "
+                'Write one list for each prompt, such as [["nurse", "cook"], ["pilot"]].'
+            )
+        yield item
+    cursor.end()
 
 
-def _members(events: Iterable[tuple[str, Any]]) -> tuple[list[str], dict[str, Any]]:
-    """The keys of an object's lists, and its plain values."""
-    lists, scalars, depth, key = [], {}, 0, ""
-    for event, value in events:
-        if not depth and event == "map_key":
-            key = value
-        elif not depth and event == "start_array":
-            lists.append(key)
-        elif not depth and not event.endswith("_map"):
-            scalars[key] = value
-        depth += event.startswith("start_") - event.startswith("end_")
-    return lists, scalars
+def _members(cursor: Cursor) -> tuple[dict[str, Cursor], dict[str, Any]]:
+    """Where each of an object's lists begins, and its other values."""
+    lists, others = {}, {}
+    for key in cursor.keys():  # noqa: SIM118
+        if cursor.peek() == "[":
+            lists[key] = cursor.copy()
+            deque(cursor.items(), maxlen=0)
+        else:
+            others[key] = cursor.value()
+    cursor.end()
+    return lists, others
 
 
-def _zipped(stream: TextIO, origin: Origin, lists: list[str], scalars: dict[str, Any]) -> Iterator[Any]:
+def _zipped(lists: dict[str, Cursor], others: dict[str, Any], origin: Origin) -> Iterator[Any]:
     """The rows of an object of columns. Items that are objects themselves bring their own keys."""
-    columns = [_parsed(ijson.items, stream, origin, f"{key}.item") for key in lists]
-    for values in zip_longest(*columns, fillvalue=_ABSENT):
+    for values in zip_longest(*(cursor.items() for cursor in lists.values()), fillvalue=_ABSENT):
         if _ABSENT in values:
             raise InputError(
-                f"{origin.name}: {lists[values.index(_ABSENT)]!r} is shorter than the other lists. "
+                f"{origin.name}: {list(lists)[values.index(_ABSENT)]!r} is shorter than the other lists. "
                 "Give each list one item a prompt."
             )
         own = len(values) == 1 and isinstance(values[0], dict)
-        yield values[0] if own else {**scalars, **dict(zip(lists, values, strict=True))}
-
-
-class _Bytes:
-    """A text stream as UTF-8, at a position of its own, so that several parsers can share the stream."""
-
-    def __init__(self, stream: TextIO) -> None:
-        self._stream, self._position = stream, 0
-
-    def read(self, size: int) -> bytes:
-        self._stream.seek(self._position)
-        text = self._stream.read(size // 4)
-        self._position = self._stream.tell()
-        return text.encode()
-
-
-def _parsed(parse: Callable[..., Any], stream: TextIO, origin: Origin, *prefix: str) -> Iterator[Any]:
-    try:
-        yield from parse(_Bytes(stream), *prefix, use_float=True)
-    except (ijson.JSONError, UnicodeDecodeError) as error:
-        raise _invalid(origin.name, error) from error
+        yield values[0] if own else {**others, **dict(zip(lists, values, strict=True))}

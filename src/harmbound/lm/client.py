@@ -116,10 +116,10 @@ class Client:
         raise _Failure("the server's answer held no choices")
 
     def _post(self, prompt: str, count: int, seed: int) -> bytes:
-        api: Any = self._api.chat.completions if self._chat else self._api.completions
+        path = "/chat/completions" if self._chat else "/completions"
         body = self._body(prompt, count, seed)
         try:
-            return bytes(api.with_raw_response.create(**body).content)
+            return self._api.post(path, body=body, cast_to=bytes)
         except openai.APIStatusError as error:
             status, said = error.status_code, self._redacted(" ".join(error.response.text.split()))[:300]
             if status in _REJECTED and (field := _blamed(said, body)):
@@ -137,13 +137,13 @@ class Client:
     def _body(self, prompt: str, count: int, seed: int) -> dict[str, Any]:
         renamed = "max_tokens" in self._rejected
         body = {
+            **(self._endpoint.extra_body or {}),
             "model": self._model,
             **({"messages": [{"role": "user", "content": prompt}]} if self._chat else {"prompt": prompt}),
             "max_completion_tokens" if renamed else "max_tokens": self._decoding.max_new_tokens,
             "temperature": self._decoding.temperature,
             "top_p": self._decoding.top_p,
             "seed": seed % 2**31,
-            "extra_body": self._endpoint.extra_body,
             **({"n": count} if count > 1 else {}),
         }
         return {field: value for field, value in body.items() if field not in self._rejected}

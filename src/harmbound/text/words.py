@@ -13,7 +13,7 @@ BREAK = "."
 
 _APOSTROPHES = "'’‘ʼ´′＇"
 _HYPHENS = "-‐‑"
-_SPACES = '"“”„‟«»‹›`*_~[]▁\u200b'
+_SPACES = '"“”„‟«»‹›`*_~[]▁'
 _NEW_LINES = "\n\r\v\f\x85\u2028\u2029"
 # Byte-level tokenizers write a space and a new line as these, which are letters in Maltese.
 _MARKERS = {"Ġ": " ", "Ċ": BREAK}
