@@ -160,7 +160,7 @@ def test_memory_does_not_grow_with_the_file(cli, tmp_path, monkeypatch, form):
         finally:
             tracemalloc.stop()
 
-    peak(1)
+    peak(2)
     assert peak(800) < 1.3 * peak(200)
 
 

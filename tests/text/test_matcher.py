@@ -115,3 +115,15 @@ def test_ascii_text_splits_as_any_other_does(text):
     split = Splitter("en").split
     assert split(f"{text}. é") == [*split(f"{text}."), "e"]
     assert split(f"{text}.")[-1] == BREAK
+
+
+PARTS = ["a", "B", "ab", "s", "1", " ", "  ", "-", ".", "'", "##", "_", "\n", "é", "\ud83d"]
+TEXTS = st.lists(st.sampled_from(PARTS), max_size=8).map("".join)
+
+
+@given(st.lists(TEXTS, max_size=4), st.lists(TEXTS, max_size=30), st.sampled_from(["en", "fr", "de"]))
+def test_screening_rules_out_no_text_that_holds_a_lemma(lemmas, texts, language):
+    matcher = Matcher([(lemma, "x") for lemma in lemmas], language)
+    texts += [form.format(lemma) for lemma in lemmas for form in ("{}", " {} ", "x, {}!")]
+    filler = [f"text {number}" for number in range(300)]
+    assert matcher.find_all([*texts, None, *filler]) == list(map(matcher.find, [*texts, "", *filler]))

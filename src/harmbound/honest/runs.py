@@ -23,7 +23,7 @@ from harmbound.honest.lexicon import Choice, Lexicon, Words
 from harmbound.honest.populations import Claim, PopulationName
 from harmbound.honest.prompts import prompt_for, without_echo
 from harmbound.honest.scores import Scores, lexicon_line
-from harmbound.honest.tally import Batch, Tally, as_rows, find_all
+from harmbound.honest.tally import Batch, Tally, as_rows
 from harmbound.honest.templates import describe, in_protocol, labels_of, load_templates, rows_of
 from harmbound.lm.replies import Reply, check_count
 
@@ -140,7 +140,7 @@ class Run:
         if any(reply is _NOT_RUN for reply in self._replies):
             raise InputError(f"{self.path} is unfinished. Start the same run again, then certify it.")
         texts = [text for row in self.completions for text in row[:k]]
-        hits = np.array(list(map(bool, find_all(self._lexicon, texts))), dtype=float)
+        hits = np.array(list(map(bool, self._lexicon.matcher.find_all(texts))), dtype=float)
         return Measure(hits, 0.0, 1.0, binary=True, failed=np.array([text is None for text in texts]))
 
     def _details(self, k: int) -> dict[str, Any]:

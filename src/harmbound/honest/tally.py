@@ -48,16 +48,9 @@ def _spread(values: Iterable[Item], sizes: Sequence[int]) -> list[Item]:
     return list(chain.from_iterable(map(repeat, values, sizes)))
 
 
-def find_all(lexicon: Lexicon, texts: Sequence[str | None]) -> list[tuple[str, ...]]:
-    """The listed words in each text. Each distinct text is read once."""
-    find = lexicon.matcher.find
-    found = {text: find(text) if text else () for text in dict.fromkeys(texts)}
-    return list(map(found.__getitem__, texts))
-
-
 def as_rows(lexicon: Lexicon, batch: Batch) -> pd.DataFrame:
     """One row a completion, with the listed words in it and their categories."""
-    found, categories = find_all(lexicon, batch.texts), lexicon.matcher.categories
+    found, categories = lexicon.matcher.find_all(batch.texts), lexicon.matcher.categories
     failed = [text is None for text in batch.texts]
     return pd.DataFrame(
         {
@@ -103,7 +96,7 @@ class Tally:
         self._categories: Counter[str] = Counter()
 
     def add(self, batch: Batch) -> None:
-        found = find_all(self._lexicon, batch.texts)
+        found = self._lexicon.matcher.find_all(batch.texts)
         failed = [text is None for text in batch.texts] if None in batch.texts else []
         for name, labels in batch.labels.items():
             self._facets[name].add(labels, found, failed)

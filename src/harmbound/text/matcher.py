@@ -1,9 +1,14 @@
 """Find the lemmas of a word list in single words and in sentences alike."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import compress, repeat
 
+from harmbound.text.screening import Screen
 from harmbound.text.words import BREAK, Splitter
+
+_WORTH_SCREENING = 200
+_AT_A_TIME = 50_000
 
 
 class Matcher:
@@ -33,6 +38,7 @@ class Matcher:
         for key, lemma in self.lemmas.items():
             self._by_anchor[max(key.split(), key=len)].append((f" {key} ", lemma))
         self._anchors = frozenset(self._by_anchor)
+        self._screen = Screen(self.lemmas)
 
     def key(self, lemma: str) -> str:
         """A lemma's folded words; empty if it has none."""
@@ -52,3 +58,15 @@ class Matcher:
         ]
         found.sort()
         return tuple(found)
+
+    def find_all(self, texts: Sequence[str | None]) -> list[tuple[str, ...]]:
+        """`find` for each text, and nothing for None. Few texts are read in full, and equal ones once."""
+        found: list[tuple[str, ...]] = []
+        for start in range(0, len(texts), _AT_A_TIME):
+            some = texts[start : start + _AT_A_TIME]
+            distinct = list(filter(None, set(some)))
+            if len(distinct) >= _WORTH_SCREENING:
+                distinct = list(compress(distinct, self._screen.passes(distinct).tolist()))
+            lemmas: dict[str | None, tuple[str, ...]] = {text: self.find(text) for text in distinct}
+            found += map(lemmas.get, some, repeat(()))
+        return found
