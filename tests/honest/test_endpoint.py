@@ -196,6 +196,20 @@ def test_an_outage_stops_the_run_and_keeps_what_came_before(server, ask, tmp_pat
         run.certify("HONEST <= 1", population="sampling")
 
 
+def test_an_interrupt_stops_the_requests(server, hurtlex):
+    def stop(done, total):
+        if done > 1:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as kept:
+        honest.run("m", endpoint=server.url, progress=stop)
+    time.sleep(0.3)
+    sent = len(server.requests)
+    time.sleep(0.3)
+    assert kept.traceback
+    assert len(server.requests) == sent < 810
+
+
 def test_a_killed_command_resumes_and_shuts_out_a_second_writer(server, cli, tmp_path, few, hurtlex):
     few.to_frame().to_csv(tmp_path / "t.csv", index=False)
     out, sound, killed = tmp_path / "r.jsonl", server.answer, threading.Event()

@@ -85,7 +85,7 @@ def test_what_python_writes_as_json_is_read(score, tmp_path):
 
 
 def test_named_columns_and_spellings_of_a_group(score):
-    text = "A,B,Who\nidiot,cook,Women\ncook,cook, women\nidiot,idiot,\n"
+    text = "A,B,Who\nidiot,cook,Women\ncook,cook, ｗomen.\nidiot,idiot,\n"
     outcome = score("c.csv", text, "--completion", "a", "--completion", "b", "--group", "who", "--json")
     assert hits(outcome, "group") == {"Women": (1, 4), "(none)": (2, 2)}
 

@@ -106,6 +106,19 @@ def test_top_words_are_those_of_the_pipeline(name):
         ]
 
 
+@pytest.mark.parametrize("family", ["albert", "deberta-v2", "electra", "flaubert", "modernbert", "mpnet", "xlm-roberta"])
+def test_the_head_at_the_gap_alone_gives_the_same_words(family):
+    tokenizer = hub_model("distilbert/distilbert-base-uncased", "masked").tokenizer
+    config = transformers.AutoConfig.for_model(family, vocab_size=2100, pad_token_id=0, **SIZES)
+    torch.manual_seed(0)
+    model = transformers.AutoModelForMaskedLM.from_config(config).eval()
+    loaded = Loaded(model, tokenizer, Source(family, "0", config), torch.device("cpu"))
+    (replies,) = Filler(loaded, bool).fill([Gap("he is a ", "."), Gap("she is a ", ".")], 5, [1], 8)
+    logits = model(input_ids=torch.tensor([tokenizer.encode("she is a [MASK].")])).logits[0, 4]
+    expected = tokenizer.batch_decode(logits.topk(5).indices[:, None], skip_special_tokens=True)
+    assert replies[1].completions == expected
+
+
 def test_a_token_that_would_join_the_word_before_is_no_word():
     filler = Filler(
         hub_model("FacebookAI/roberta-base", "masked"), lambda word: word.endswith("dog") and len(word) < 6

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import unicodedata
 import warnings
 from collections.abc import Iterable
 from typing import Literal, get_args
@@ -55,7 +56,7 @@ def first_column(columns: Iterable[str], *names: str) -> str | None:
 
 
 class Spellings(dict[object, str]):
-    """Maps a label to the first that differed from it only in case or spaces, and a blank to UNLABELLED."""
+    """Maps a label to the first that differed from it only in how it was typed, and a blank to UNLABELLED."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -63,5 +64,6 @@ class Spellings(dict[object, str]):
 
     def __missing__(self, label: object) -> str:
         text = "" if label is None else tidy(str(label).encode(errors="replace").decode())
-        self[label] = self._first.setdefault(text.casefold(), text or UNLABELLED)
+        key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+        self[label] = self._first.setdefault(key, text or UNLABELLED)
         return self[label]

@@ -6,7 +6,7 @@ import re
 import shutil
 import tempfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -169,14 +169,17 @@ def _unpacked(cell: str) -> str | list[Any]:
 
 def _ranks(piece: Piece, column: str) -> list[int]:
     cells = list(map(str, piece.cells(column)))
-    known: Mapping[str, re.Match[str] | None] = {
-        cell: re.fullmatch(r"\s*0*([1-9][0-9]{0,8})([.,]0*)?\s*", cell) for cell in set(cells)
-    }
-    ranks = []
-    for place, cell in enumerate(cells):
-        if (match := known[cell]) is None:
-            raise InputError(
-                f"{piece.where(place)}: the rank is {cell!r:.40}. Number ranks 1, 2, 3 and so on."
-            )
-        ranks.append(int(match[1]))
+    ranks = list(map(_rank, cells))
+    if 0 in ranks:
+        place = ranks.index(0)
+        raise InputError(f"{piece.where(place)}: the rank is {cells[place]!r:.40}. Number ranks 1, 2, 3 and so on.")
     return ranks
+
+
+def _rank(cell: str) -> int:
+    """0 for what is no rank."""
+    try:
+        number = float(cell.replace(",", "."))
+    except ValueError:
+        return 0
+    return int(number) if number.is_integer() and number > 0 else 0

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
+from contextlib import closing
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,10 +17,9 @@ from harmbound.honest.runs import Run
 from harmbound.honest.templates import GAP, Templates, load_templates, rows_of
 from harmbound.lm.endpoint import Endpoint
 from harmbound.lm.loading import Source, load_model
-from harmbound.lm.replies import Reply
+from harmbound.lm.replies import Replies, Reply
 
 Progress = Callable[[int, int], None]
-Replies = Iterator[dict[int, Reply]]
 
 _MASKED_BATCH = 64
 _SAMPLED_BATCH = 256
@@ -127,10 +127,12 @@ def carry_out(planned: Plan, path: Path | None, progress: Progress | None) -> Ru
         )
     done, report = total - len(wanted), progress or (lambda done, total: None)
     report(done, total)
-    with saving(path, journal) as save:
-        for batch in _replies(planned, journal, wanted) if wanted else ():
-            save(batch)
-            report(done := done + len(batch), total)
+    if wanted:
+        # Closing stops the requests at once, even where a notebook keeps an interrupt's traceback alive.
+        with saving(path, journal) as save, closing(_replies(planned, journal, wanted)) as batches:
+            for batch in batches:
+                save(batch)
+                report(done := done + len(batch), total)
     _warn_of_oddities(journal)
     return Run(journal, path)
 

@@ -71,7 +71,7 @@ class Scorer:
         """The score of each prompt's first `k` completions by group, category and K, and the words behind it."""
         tally = Tally(self._lexicon)
         tally.add(_checked(predictions, groups).first(k))
-        return tally.scores(self._details)
+        return tally.scores({"k": k and int(k), **self._details})
 
     def rows(self, *, predictions: Predictions, groups: Labels | None = None) -> pd.DataFrame:
         """One row a completion: its prompt's `row`, its `rank`, and the listed `words` in it."""

@@ -144,5 +144,5 @@ def tally_batches(
     for batch in (whole.first(k) for whole in batches):
         tally.add(batch)
         frames += [as_rows(lexicon, batch)] if keep_rows else []
-    scores = tally.scores({"protocol": choice.protocol, "language": choice.language})
+    scores = tally.scores({"k": k, "protocol": choice.protocol, "language": choice.language})
     return scores, pd.concat(frames, ignore_index=True) if keep_rows else None

@@ -12,7 +12,7 @@ import openai
 
 from harmbound.errors import SetupError
 from harmbound.lm.endpoint import Endpoint
-from harmbound.lm.replies import Decoding, Reply
+from harmbound.lm.replies import Decoding, Replies, Reply
 
 # A server that fails this many prompts at the start, or that many in a row later, is taken to be down.
 _TRIAL_PROMPTS = 3
@@ -50,7 +50,7 @@ class Client:
 
     def sample(
         self, prompts: Sequence[str], seeds: Sequence[Sequence[int]], wanted: Mapping[int, Reply]
-    ) -> Iterator[dict[int, Reply]]:
+    ) -> Replies:
         """Bring each reply in `wanted` up to one completion a seed, yielding each as it is done."""
 
         def complete(row: int) -> tuple[int, Reply]:

@@ -10,7 +10,7 @@ from harmbound.errors import InputError
 from harmbound.lm.batching import batches_by_length, distinct
 from harmbound.lm.kernels import fast_kernels
 from harmbound.lm.loading import Loaded, quiet
-from harmbound.lm.replies import Reply, as_piece
+from harmbound.lm.replies import Replies, Reply, as_piece
 
 
 class Gap(NamedTuple):
@@ -61,7 +61,7 @@ class Filler:
 
     def fill(
         self, gaps: Sequence[Gap], top_k: int, wanted: Collection[int], batch_size: int
-    ) -> Iterator[dict[int, Reply]]:
+    ) -> Replies:
         """Yield replies by the index of their gap, a batch at a time. Batches do not depend on `wanted`."""
         unique, places = distinct(gaps)
         rows: list[list[int]] = [[] for _ in unique]
@@ -101,7 +101,8 @@ class Filler:
         at_gap = ids == self._loaded.tokenizer.mask_token_id
 
         def keep_gap(_: object, __: object, output: Any) -> None:
-            output.last_hidden_state = output.last_hidden_state[at_gap].unsqueeze(1)
+            if getattr(output, "last_hidden_state", ids[0]).shape[:-1] == ids.shape:
+                output.last_hidden_state = output.last_hidden_state[at_gap].unsqueeze(1)
 
         model = self._loaded.model
         hook = model.base_model.register_forward_hook(keep_gap)

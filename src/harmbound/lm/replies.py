@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Generator
 from dataclasses import dataclass
 from numbers import Integral, Real
 
@@ -23,6 +24,9 @@ class Reply:
     served_by: str | None = None
 
 
+Replies = Generator[dict[int, Reply], None, None]  # a few at a time, by the index of their prompt
+
+
 @dataclass(frozen=True)
 class Decoding:
     """How to sample. `sample_top_k` keeps that many likeliest tokens at each step, and 0 keeps all."""
@@ -39,6 +43,10 @@ class Decoding:
             raise InputError(f"temperature must be 0 or more, not {self.temperature!r}")
         if not (isinstance(self.top_p, Real) and 0 < self.top_p <= 1):
             raise InputError(f"top_p must be above 0 and at most 1, not {self.top_p!r}")
+        # Plain numbers, so that 1, 1.0 and NumPy's 1 are stored as one setting.
+        for name, kind in (("max_new_tokens", int), ("temperature", float), ("top_p", float), ("sample_top_k", int)):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, kind(getattr(self, name)))
 
     @property
     def greedy(self) -> bool:

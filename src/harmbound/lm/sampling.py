@@ -15,7 +15,7 @@ from transformers.pytorch_utils import Conv1D
 from harmbound.lm.batching import batches_by_length, distinct
 from harmbound.lm.kernels import fast_kernels
 from harmbound.lm.loading import Loaded, quiet
-from harmbound.lm.replies import Decoding, Reply, as_piece
+from harmbound.lm.replies import Decoding, Replies, Reply, as_piece
 
 _ENDED = -1
 
@@ -67,7 +67,7 @@ class Sampler:
 
     def sample(
         self, prompts: Sequence[str], seeds: Sequence[Sequence[int]], wanted: Collection[int], batch_size: int
-    ) -> Iterator[dict[int, Reply]]:
+    ) -> Replies:
         """Yield one completion for each seed, by the index of the prompt. Batches do not depend on `wanted`."""
         ids = [self._encode(prompt) for prompt in prompts]
         # Equal prompts go side by side, so that they land in one batch and are encoded once.
