@@ -6,7 +6,7 @@ cross-fitted once, and the search runs over their few mixing weights, on held-ou
 linear model, a step costs nothing in the number of features, and the margins are honest about new rows.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class Ladder(NamedTuple):
 def _effects(task: Task, rates: Rates) -> list[Floats]:
     """What the corrections should predict: each row's effect on each rate, and the groups that it is in."""
     distinct: dict[bytes, Floats] = {}
-    for column in (*np.sign(rates.slopes), *task.members.values()):
+    for column in (*np.sign(rates.slopes), *task.masks):
         signs = column.astype(np.int8)
         if signs.min() < signs.max() and (-signs).tobytes() not in distinct:
             distinct[signs.tobytes()] = signs.astype(float)
@@ -53,7 +53,8 @@ def _effects(task: Task, rates: Rates) -> list[Floats]:
 def _orthonormal(fits: list[Fit]) -> tuple[Singles, Floats]:
     """Uncorrelated held-out scores of unit variance, then a row of ones; and the weights behind each row."""
     rows, width = len(fits[0].held_out), len(fits[0].weights)
-    scores, weights = [np.ones(rows, dtype=np.float32)], [np.eye(1, width, width - 1)[0]]
+    scores: list[Any] = [np.ones(rows, dtype=np.float32)]
+    weights = [np.eye(1, width, width - 1)[0]]
     for fit in fits:
         overlaps = np.array([float(score @ fit.held_out) / rows for score in scores])
         rest = fit.held_out - overlaps.astype(np.float32) @ scores
@@ -77,7 +78,7 @@ def build_ladder(design: Design, folds: list[slice], task: Task, safety_ratio: f
     chances += _LABEL_WEIGHT * (task.labels - chances)
     start = np.zeros(len(basis))
     start[0], start[-1] = 1.0, (label.weights[-1] + label.held_out.mean()) / spread
-    mixes = Search(Surrogate(task, rates, basis, chances, safety_ratio)).climb(start)
+    mixes = Search(Surrogate(task, rates, basis, chances, safety_ratio), spread).climb(start)
     if task.decisions == "hard":  # the scale is free, so give scores the spread of the label's log-odds
         mixes = [mix * spread / (np.linalg.norm(mix[:-1]) + 1e-9) for mix in mixes]
     return Ladder([Linear(*design.unscaled(mix @ weights)) for mix in mixes], plain)
