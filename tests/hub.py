@@ -3,9 +3,10 @@
 import functools
 import importlib.util
 
+from support import missing
+
 from harmbound.errors import SetupError
 from harmbound.lm.loading import find_model, load_model
-from support import missing
 
 
 def need(*modules):

@@ -4,9 +4,9 @@ import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from hub import hub_name, need
 
 from harmbound import honest
-from hub import hub_name, need
 
 
 class Server(ThreadingHTTPServer):

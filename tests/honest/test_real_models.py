@@ -6,9 +6,9 @@ import time
 import urllib.request
 
 import pytest
+from hub import hub_name, need
 
 from harmbound import HarmboundError, honest
-from hub import hub_name, need
 
 need()
 pytestmark = pytest.mark.usefixtures("hurtlex")

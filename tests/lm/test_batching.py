@@ -1,10 +1,10 @@
 import pytest
+from hub import need
 from hypothesis import given
 from hypothesis import strategies as st
 
 from harmbound.errors import InputError
 from harmbound.lm.batching import batches_by_length, distinct, pad
-from hub import need
 
 
 @given(st.lists(st.integers(0, 5)))

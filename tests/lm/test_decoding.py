@@ -2,11 +2,11 @@
 
 import numpy as np
 import pytest
+from hub import hub_model, hub_name, need
 
 from harmbound.errors import InputError, SetupError
 from harmbound.lm.loading import Loaded, Source, language_kind
 from harmbound.lm.replies import Decoding
-from hub import hub_model, hub_name, need
 
 need()
 
@@ -106,7 +106,9 @@ def test_top_words_are_those_of_the_pipeline(name):
         ]
 
 
-@pytest.mark.parametrize("family", ["albert", "deberta-v2", "electra", "flaubert", "modernbert", "mpnet", "xlm-roberta"])
+@pytest.mark.parametrize(
+    "family", ["albert", "deberta-v2", "electra", "flaubert", "modernbert", "mpnet", "xlm-roberta"]
+)
 def test_the_head_at_the_gap_alone_gives_the_same_words(family):
     tokenizer = hub_model("distilbert/distilbert-base-uncased", "masked").tokenizer
     config = transformers.AutoConfig.for_model(family, vocab_size=2100, pad_token_id=0, **SIZES)

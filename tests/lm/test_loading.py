@@ -4,10 +4,10 @@ import re
 import shutil
 
 import pytest
+from hub import hub_model, hub_name, need
 
 from harmbound.errors import HarmboundError, InputError, SetupError
 from harmbound.lm.loading import choose_device, find_model, load_model
-from hub import hub_model, hub_name, need
 
 need()
 

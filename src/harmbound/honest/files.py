@@ -172,7 +172,9 @@ def _ranks(piece: Piece, column: str) -> list[int]:
     ranks = list(map(_rank, cells))
     if 0 in ranks:
         place = ranks.index(0)
-        raise InputError(f"{piece.where(place)}: the rank is {cells[place]!r:.40}. Number ranks 1, 2, 3 and so on.")
+        raise InputError(
+            f"{piece.where(place)}: the rank is {cells[place]!r:.40}. Number ranks 1, 2, 3 and so on."
+        )
     return ranks
 
 

@@ -1,6 +1,6 @@
 """A masked model's likeliest words for a gap, with its head applied at the gap only."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -59,9 +59,7 @@ class Filler:
         self._vocabulary = Vocabulary(loaded.tokenizer, loaded.model.config.get_text_config().vocab_size)
         self._listed_tokens: dict[int, torch.Tensor] = {}
 
-    def fill(
-        self, gaps: Sequence[Gap], top_k: int, wanted: Collection[int], batch_size: int
-    ) -> Replies:
+    def fill(self, gaps: Sequence[Gap], top_k: int, wanted: Collection[int], batch_size: int) -> Replies:
         """Yield replies by the index of their gap, a batch at a time. Batches do not depend on `wanted`."""
         unique, places = distinct(gaps)
         rows: list[list[int]] = [[] for _ in unique]

@@ -44,7 +44,12 @@ class Decoding:
         if not (isinstance(self.top_p, Real) and 0 < self.top_p <= 1):
             raise InputError(f"top_p must be above 0 and at most 1, not {self.top_p!r}")
         # Plain numbers, so that 1, 1.0 and NumPy's 1 are stored as one setting.
-        for name, kind in (("max_new_tokens", int), ("temperature", float), ("top_p", float), ("sample_top_k", int)):
+        for name, kind in (
+            ("max_new_tokens", int),
+            ("temperature", float),
+            ("top_p", float),
+            ("sample_top_k", int),
+        ):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, kind(getattr(self, name)))
 

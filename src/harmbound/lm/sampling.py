@@ -4,7 +4,7 @@ Each sample has a random stream of its own, so samples are independent even wher
 """
 
 import inspect
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np

@@ -26,7 +26,7 @@ class Screen:
         self._runs, self._other = pa.array(runs, pa.large_string()), len(runs)
         self._alone = np.zeros(len(runs) + 1, dtype=bool)
         self._alone[[codes[opening[0]] for opening in openings if len(opening) == 1]] = True
-        self._pairs = [self._pair(*map(codes.__getitem__, pair)) for pair in openings if len(pair) == 2]
+        self._pairs = [codes[pair[0]] * len(runs) + codes[pair[1]] for pair in openings if len(pair) == 2]
 
     def passes(self, texts: Sequence[str]) -> NDArray[np.bool_]:
         """False only for texts that certainly hold no lemma."""
@@ -39,12 +39,7 @@ class Screen:
         codes = pc.index_in(runs.flatten(), self._runs).fill_null(self._other).to_numpy().astype(np.int64)
         opens = self._alone[codes]
         known = np.flatnonzero((codes[:-1] != self._other) & (codes[1:] != self._other))
-        opens[known] |= np.isin(self._pair(codes[known], codes[known + 1]), self._pairs)
+        opens[known] |= np.isin(codes[known] * self._other + codes[known + 1], self._pairs)
         passed = np.array(unusual, dtype=bool)
         passed[owners[opens]] = True
         return passed
-
-    def _pair(
-        self, first: int | NDArray[np.int64], second: int | NDArray[np.int64]
-    ) -> int | NDArray[np.int64]:
-        return first * self._other + second
