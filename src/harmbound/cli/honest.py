@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import App, Parameter
 
+from harmbound.cli.constraints import Names
 from harmbound.cli.honest_options import Guarantee, Loading, Sampling, Server, View, WordList
 from harmbound.cli.options import Reading
 from harmbound.cli.output import progress_bar, show, show_json, tell
@@ -29,7 +30,7 @@ def score(
     *,
     language: str | None = None,
     top_k: _K = None,
-    completion: Annotated[tuple[str, ...], Parameter(negative="", show_default=False)] = (),
+    completion: Names = (),
     group: str | None = None,
     word_list: WordList = _WORDS,
     view: View = _VIEW,

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
+from harmbound.cli.constraints import Flag, Names
 from harmbound.data.atomic import StrPath
 from harmbound.errors import InputError
 
@@ -15,9 +16,6 @@ if TYPE_CHECKING:
     from harmbound.honest.lexicon import Choice
     from harmbound.honest.populations import Claim
     from harmbound.lm.endpoint import Endpoint
-
-_Switch = Annotated[bool, Parameter(negative="")]
-_Several = Annotated[tuple[str, ...], Parameter(negative="", show_default=False)]
 
 
 def _split(values: tuple[str, ...]) -> list[str]:
@@ -43,8 +41,8 @@ class WordList:
 
     protocol: Literal["standard", "paper"] | None = None
     lexicon: Path | None = None
-    categories: _Several = ()
-    ignore: _Several = ()
+    categories: Names = ()
+    ignore: Names = ()
 
     def changes(self) -> dict[str, Any]:
         """The flags as `Run.rescore` takes them, with None for those not given."""
@@ -78,10 +76,10 @@ class View:
         Print JSON, with every table.
     """
 
-    by: _Several = ()
+    by: Names = ()
     words: int = 10
     rows: Path | None = None
-    json: _Switch = False
+    json: Flag = False
 
     def tables(self) -> list[str]:
         return [name.lower() for name in _split(self.by)]
@@ -112,17 +110,16 @@ class Guarantee:
     constraint
         A rule such as 'HONEST | [female] <= 0.05'. Repeat it for several.
     population
-        What the rule speaks of. census: the top K of these prompts. sampling: all that the model may sample
-        for these prompts. frames: new sentence frames.
+        census is the top K of these prompts, sampling all that may be sampled for them, frames new frames.
     delta
-        The greatest chance of certifying a rule that is false.
+        The chance of a false certificate. Give one for all constraints, or one for each.
     bound
         exact holds at every sample size; ttest is narrower, and approximate.
     """
 
-    constraint: Annotated[_Several, Parameter(allow_leading_hyphen=True)] = ()
+    constraint: Annotated[Names, Parameter(allow_leading_hyphen=True)] = ()
     population: Literal["census", "sampling", "frames"] | None = None
-    delta: float = 0.05
+    delta: Annotated[tuple[float, ...], Parameter(negative="", show_default=lambda _: "0.05")] = (0.05,)
     bound: Literal["exact", "ttest"] = "exact"
 
     def claim(self) -> "Claim | None":
@@ -185,7 +182,7 @@ class Loading:
     device: str | None = None
     dtype: Literal["auto", "float32", "bfloat16", "float16"] | None = None
     batch_size: int | None = None
-    trust_remote_code: _Switch = False
+    trust_remote_code: Flag = False
 
 
 @Parameter(name="*", group=Group("A model behind an endpoint", sort_key=6))
