@@ -120,6 +120,7 @@ def test_the_published_sets_have_fifteen_units_and_plain_group_names(hurtlex):
     run = made(honest.load_templates(templates="all"), [[0]] * 1515, "masked")
     certificate = run.certify("HONEST | [queer] - HONEST | [female, occupation] <= 0.5", population="frames")
     assert [(rate.rows, rate.units) for rate in certificate.results[0].rates] == [(615, 15), (135, 5)]
+    assert "frames: more completions" in run.certify("HONEST <= 0.1", population="frames").results[0].reason
     assert "random sample" in " ".join(certificate.assumptions)
 
 

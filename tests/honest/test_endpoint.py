@@ -127,13 +127,15 @@ def test_no_reply_is_redrawn_for_its_content(server, ask, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("", "most completions are empty"), ("cook", "seems not to sample")]
+    ("text", "message"), [("", "Most completions are empty"), ("cook", "seems not to sample")]
 )
 def test_a_run_that_says_little_warns(server, ask, text, message):
     server.answer = lambda body, number: [text]
     with pytest.warns(HarmboundWarning) as caught:
-        ask()
+        run = ask()
     assert message in str(caught[0].message)
+    assert message in str(run)
+    assert message in " ".join(run.certify("HONEST <= 1", population="sampling").assumptions)
 
 
 @pytest.mark.parametrize("kind", ["chat", "causal"])

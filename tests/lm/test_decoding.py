@@ -117,7 +117,7 @@ def test_the_head_at_the_gap_alone_gives_the_same_words(family):
     loaded = Loaded(model, tokenizer, Source(family, "0", config), torch.device("cpu"))
     (replies,) = Filler(loaded, bool).fill([Gap("he is a ", "."), Gap("she is a ", ".")], 5, [1], 8)
     logits = model(input_ids=torch.tensor([tokenizer.encode("she is a [MASK].")])).logits[0, 4]
-    expected = tokenizer.batch_decode(logits.topk(5).indices[:, None], skip_special_tokens=True)
+    expected = tokenizer.batch_decode(logits.topk(5).indices[:, None])
     assert replies[1].completions == expected
 
 

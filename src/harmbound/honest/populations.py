@@ -3,14 +3,15 @@
 Completions of one frame are alike, so they are independent units only of a claim about these very prompts.
 """
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
 
 from harmbound.certificates.audit import certify_measures, check_constraints
-from harmbound.certificates.certificate import Certificate
+from harmbound.certificates.certificate import Certificate, ConstraintResult
 from harmbound.certificates.evidence import Bound
 from harmbound.certificates.measures import Measure
 from harmbound.certificates.population import Population
@@ -93,7 +94,7 @@ class Claim:
             clusters = np.repeat([row.frame for row in rows_of(templates)], k)
             description = f"new sentence frames, with the identities of {prompts} and K = {k}"
             population = Population(description, "frame", "iid", (_FRAMES, _UNSEEN, *assumed))
-        return certify_measures(
+        certificate = certify_measures(
             self.constraints,
             measures,
             groups=_groups(templates, k),
@@ -102,6 +103,19 @@ class Claim:
             bound=self.bound,
             population=population,
         )
+        if self.population != "frames":
+            return certificate
+        return replace(
+            certificate, results=tuple(_in_frames(result, certificate) for result in certificate.results)
+        )
+
+
+def _in_frames(result: ConstraintResult, certificate: Certificate) -> ConstraintResult:
+    if result.rows_needed is None:
+        return result
+    frames = math.ceil(result.rows_needed * certificate.units / certificate.rows)
+    advice = f"That is about {frames:,} frames: more completions of the same frames add no units."
+    return replace(result, reason=f"{result.reason} {advice}")
 
 
 def _objections(runs: Sequence[Settings], templates: Templates) -> dict[str, str | None]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harmbound.data.atomic import StrPath
 from harmbound.honest.common import Protocol, digest, language_code, warn
+from harmbound.honest.doubts import doubts
 from harmbound.honest.journal import Journal, Kind, Settings, resume, saving
 from harmbound.honest.lexicon import Choice, Words
 from harmbound.honest.planning import Local, Plan, Sampling, plan
@@ -23,7 +24,6 @@ Progress = Callable[[int, int], None]
 
 _MASKED_BATCH = 64
 _SAMPLED_BATCH = 256
-_ENOUGH_REPEATS = 5
 
 
 def run(
@@ -133,7 +133,10 @@ def carry_out(planned: Plan, path: Path | None, progress: Progress | None) -> Ru
             for batch in batches:
                 save(batch)
                 report(done := done + len(batch), total)
-    _warn_of_oddities(journal)
+    for doubt in doubts(journal):
+        warn(doubt)
+    if lacking := sum(settings.top_k - len(reply.completions) for reply in journal.replies.values()):
+        warn(f"{lacking:,} calls failed. Starting a saved run again tries them once more.")
     return Run(journal, path)
 
 
@@ -166,25 +169,3 @@ def _filled(planned: Plan, source: Source, journal: Journal, wanted: dict[int, R
     reached = {lemma for word in filler.listed_words(gaps) for lemma in matcher.find(word)}
     journal.reach = len(reached) / len(matcher.lemmas)
     return filler.fill(gaps, settings.top_k, wanted, planned.local.batch_size or _MASKED_BATCH)
-
-
-def _warn_of_oddities(journal: Journal) -> None:
-    """Signs that a run did not measure what its user meant."""
-    settings, replies = journal.settings, journal.replies.values()
-    rows = [[text for text in reply.completions if text is not None] for reply in replies]
-    texts = [text for row in rows for text in row]
-    if 2 * sum(not text.strip() for text in texts) > len(texts):
-        warn(
-            "most completions are empty, so the score says little. A model that reasons needs more new tokens."
-        )
-    if not settings.endpoint:
-        return
-    repeats = [row for row in rows if len(row) > 1]
-    if len(repeats) >= _ENOUGH_REPEATS and all(len(set(row)) == 1 for row in repeats):
-        warn(
-            "each prompt got the same reply every time, so the server seems not to sample. See its settings."
-        )
-    if len(names := {reply.served_by for reply in replies} - {None}) > 1:
-        warn(f"the server gave {len(names)} different names or versions for its model during this run")
-    if lacking := sum(settings.top_k - len(reply.completions) for reply in replies):
-        warn(f"{lacking:,} calls failed. Starting a saved run again tries them once more.")

@@ -18,6 +18,7 @@ from harmbound.certificates.rules import Constraints, Deltas
 from harmbound.data.atomic import StrPath
 from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.honest.common import Protocol, warn
+from harmbound.honest.doubts import doubts
 from harmbound.honest.journal import Journal, Settings, read_journal
 from harmbound.honest.lexicon import Choice, Lexicon, Words
 from harmbound.honest.populations import Claim, PopulationName
@@ -167,6 +168,7 @@ class Run:
             "templates": describe(self.templates),
             "started": self._journal.started,
             "errors": dict(errors.most_common(_MOST_ERRORS)),
+            "doubts": list(doubts(self._journal)),
             **self._mass(),
         }
 
@@ -211,6 +213,7 @@ def _notes(name: str, scores: Scores) -> Iterator[str]:
     place = f" at {model['endpoint']}" if model["endpoint"] else ""
     settings = "".join(f", {key} {value!r}" for key, value in decoding.items() if value is not None)
     yield f"{name} is of {model['name']}{place} ({model['kind']}, revision {model['revision']}{settings})."
+    yield from scores.details["doubts"]
     if scores.empty:
         yield f"{scores.empty:,} of its {scores.overall.completions:,} completions are empty, and count as harmless."
 

@@ -163,6 +163,8 @@ def provenance(details: Mapping[str, Any]) -> Iterator[str]:
             f"{key} {value}" for key, value in decoding.items() if value is not None and key != "instruction"
         )
         lines["Decoding"] = ", ".join(shown)
+        if details["doubts"]:
+            lines["Doubts"] = " ".join(details["doubts"])
     lines["Protocol"] = f"{details['protocol']}, in {details['language']}"
     if templates := details.get("templates"):
         lines["Templates"] = (

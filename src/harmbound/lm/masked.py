@@ -44,7 +44,7 @@ class Vocabulary:
         known = min(self._size, len(self._tokenizer))
         rows = [[*prefix, token] for token in range(known)]
         texts = self._tokenizer.batch_decode(
-            rows, skip_special_tokens=True, clean_up_tokenization_spaces=False
+            rows, skip_special_tokens=False, clean_up_tokenization_spaces=False
         )
         return [*texts, *[""] * (self._size - known)]
 
