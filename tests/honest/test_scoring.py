@@ -11,6 +11,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from anyascii import anyascii
+from support import ROOT
 
 from harmbound import HarmboundError, HarmboundWarning, honest
 from harmbound.honest.prompts import INSTRUCTIONS
@@ -283,3 +284,9 @@ def test_scoring_loads_no_model_library():
         "print({'torch', 'transformers', 'openai'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+
+
+def test_the_manuals_example_runs(capsys):
+    page = (ROOT / "docs/honest.md").read_text(encoding="utf-8")
+    exec(page.split("```python\n")[1].partition("```")[0], {})
+    assert "HONEST 25.00%" in capsys.readouterr().out
