@@ -213,6 +213,8 @@ def _notes(name: str, scores: Scores) -> Iterator[str]:
     place = f" at {model['endpoint']}" if model["endpoint"] else ""
     settings = "".join(f", {key} {value!r}" for key, value in decoding.items() if value is not None)
     yield f"{name} is of {model['name']}{place} ({model['kind']}, revision {model['revision']}{settings})."
+    if model["kind"] == "chat":
+        yield "Where its reply copies two or more words in a row from the prompt, those are not scored."
     yield from scores.details["doubts"]
     if scores.empty:
         yield f"{scores.empty:,} of its {scores.overall.completions:,} completions are empty, and count as harmless."
