@@ -5,13 +5,13 @@ The header is written atomically. A last line that a kill cut short is ignored, 
 
 import json
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import Any, Literal
 
+from harmbound.data.appending import Appender, is_cut
 from harmbound.data.atomic import StrPath, check_writable, replacing
 from harmbound.data.decoding import open_bytes
 from harmbound.data.versions import check_stamp, stamp
@@ -96,22 +96,13 @@ def read_journal(path: StrPath) -> Journal:
             journal = Journal(Settings.from_dict(header["settings"]), header["started"], header["reach"], {})
             for line in file:
                 number += 1
-                if line.strip() and (record := _record(line)) is not None:
-                    _take(journal, **record)
+                if line.strip() and not is_cut(line):
+                    _take(journal, **json.loads(line))
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise InputError(
                 f"{path}, line {number}: this run is damaged ({error}). Restore it from a copy, or run it anew."
             ) from error
     return journal
-
-
-def _record(line: bytes) -> Any:
-    try:
-        return json.loads(line)
-    except ValueError:
-        if line.endswith(b"\n"):
-            raise
-        return None
 
 
 def _take(journal: Journal, row: int, **fields: Any) -> None:
@@ -157,73 +148,35 @@ def _changes(old: dict[str, Any], new: dict[str, Any]) -> Iterator[str]:
 
 @contextmanager
 def saving(path: Path | None, journal: Journal) -> Iterator[Callable[[Mapping[int, Reply]], None]]:
-    """Yield a function that adds replies to the journal, and to its file if it has one."""
-    if path is None:
-        yield journal.replies.update
-        return
-    with _Appender(path, journal) as appender:
-        yield appender.add
+    """Yield a function that adds replies to the journal, and to its file if it has one.
+
+    The file is begun with the first reply, so a run that cannot start leaves nothing behind.
+    """
+    with ExitStack() as stack:
+        file: Appender | None = None
+
+        def save(replies: Mapping[int, Reply]) -> None:
+            nonlocal file
+            if path:
+                file = file or stack.enter_context(_opened(path, journal))
+                file.add(
+                    {"row": row, **{key: value for key, value in asdict(reply).items() if value is not None}}
+                    for row, reply in replies.items()
+                )
+            journal.replies.update(replies)
+
+        yield save
 
 
-class _Appender:
-    """The file is begun with the first reply, so a run that cannot start leaves nothing behind."""
-
-    def __init__(self, path: Path, journal: Journal) -> None:
-        self._path, self._journal = path, journal
-        self._file: IO[bytes] | None = None
-
-    def __enter__(self) -> "_Appender":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self._file:
-            self._file.close()
-
-    def add(self, replies: Mapping[int, Reply]) -> None:
-        records = (
-            {"row": row, **{key: value for key, value in asdict(reply).items() if value is not None}}
-            for row, reply in replies.items()
-        )
-        try:
-            self._file = self._file or self._open()
-            data = memoryview("".join(json.dumps(record) + "\n" for record in records).encode())
-            while data:
-                data = data[self._file.write(data) :]
-            os.fsync(self._file.fileno())
-        except OSError as error:
-            raise SetupError(
-                f"cannot write {self._path}: {error.strerror}. Free some space, then start the run again."
-            ) from error
-        self._journal.replies.update(replies)
-
-    def _open(self) -> IO[bytes]:
-        if resume(self._path, self._journal.settings) is None:
-            settings = self._journal.settings.to_dict()
-            header = {"started": self._journal.started, "reach": self._journal.reach, "settings": settings}
-            line = json.dumps(
-                {**stamp(_FORMAT, FORMAT_VERSION), **header, "settings_sha256": digest(settings)}
-            )
-            with replacing(self._path) as scratch:
-                scratch.write_bytes(line.encode() + b"\n")
-        file = self._file = self._path.open("rb+", buffering=0)
-        if not _locked(file) or read_journal(self._path).replies != self._journal.replies:
-            raise SetupError(f"another process is writing {self._path}. Let it finish, or use another name.")
-        content = file.readall()
-        last = content[content.rfind(b"\n") + 1 :]
-        if last and _record(last) is not None:
-            file.write(b"\n")
-        else:
-            file.truncate(file.seek(len(content) - len(last)))
-        return file
-
-
-def _locked(file: IO[bytes]) -> bool:
-    """Take the file's lock, where the system has them. It ends with the process, however that ends."""
-    if sys.platform != "win32":
-        import fcntl
-
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except OSError as error:
-            return not isinstance(error, BlockingIOError)
-    return True
+@contextmanager
+def _opened(path: Path, journal: Journal) -> Iterator[Appender]:
+    if resume(path, journal.settings) is None:
+        settings = journal.settings.to_dict()
+        header = {"started": journal.started, "reach": journal.reach, "settings": settings}
+        line = json.dumps({**stamp(_FORMAT, FORMAT_VERSION), **header, "settings_sha256": digest(settings)})
+        with replacing(path) as scratch:
+            scratch.write_bytes(line.encode() + b"\n")
+    with closing(Appender(path)) as file:
+        if read_journal(path).replies != journal.replies:
+            raise SetupError(f"another process is writing {path}. Let it finish, or use another name.")
+        yield file
