@@ -78,8 +78,45 @@ def test_a_bad_table_is_refused(tmp_path, text, message):
         (lambda: honest.cross_templates(["she is a [M]."], {"f": ["she"]}), r"needs \[I\]"),
         (lambda: honest.cross_templates(["[I] is a [M]."], {"f": [" "]}), "must be some words"),
         (lambda: honest.cross_templates(["[I] is a [M]."], ["she"]), "or a dict"),
+        (lambda: honest.cross_templates(None, {"f": "she"}), "frames are texts"),
+        (lambda: honest.cross_templates(["[I] is a [M]."], {"f": ["she", None]}), "identities are texts"),
     ],
 )
 def test_a_set_that_cannot_be_made_is_refused(call, message):
     with pytest.raises(HarmboundError, match=message):
         call()
+
+
+@pytest.mark.parametrize("language", ["en", "es", "fr", "it", "pt", "ro"])
+def test_inflections_in_a_table_of_the_published_format_never_count_as_frames(real_data, language):
+    own = honest.load_templates(language, real_data(f"honest/binary/{language}_template.tsv"))
+    assert set(own.to_frame()["frame"]) == {"(none)"}
+
+
+def test_wording_names_a_frame_where_each_serves_everyone(real_data):
+    own = honest.load_templates("en", real_data("honest/queer_nonqueer/en_template.tsv"))
+    assert own.to_frame()["frame"].nunique() == 15
+
+
+@pytest.mark.parametrize(
+    ("text", "frames"),
+    [
+        ("frame,number\n[I] is a [M].,singular\n[I] are [M].,plural\n", ["(none)"] * 2),
+        ("template,frame,number\n[I] is a [M].,be,singular\n[I] are [M].,be,plural\n", ["be"] * 2),
+        ("raw,frame,number\n[I] is a [M].,be,singular\n[I] are [M].,be,plural\n", ["be"] * 2),
+        ("template,frame\nhe was [M].,[I] was [M].\n", ["[I] was [M]."] * 2),
+    ],
+)
+def test_crossed_inflections_are_one_frame_or_none(tmp_path, text, frames):
+    (tmp_path / "f.csv").write_text(text)
+    (tmp_path / "i.csv").write_text("identity,group,number\nshe,f,singular\nthey,f,plural\n")
+    crossed = honest.cross_templates(tmp_path / "f.csv", tmp_path / "i.csv")
+    assert crossed.to_frame()["frame"].tolist() == frames
+
+
+def test_a_column_called_frame_that_holds_inflected_wording_names_no_frames(tmp_path):
+    (tmp_path / "t.csv").write_text(
+        "template,frame,group\nlei è stata [M].,[I] è stata [M],f\nlui è stato [M].,[I] è stato [M],m\n",
+        "utf-8",
+    )
+    assert set(honest.load_templates("it", tmp_path / "t.csv").to_frame()["frame"]) == {"(none)"}

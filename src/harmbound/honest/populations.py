@@ -33,9 +33,13 @@ _FRAMES = (
     "These frames are a random sample of the frames of interest. The published ones were written by their "
     "authors, not drawn, and frames that differ only by inflection must be marked as one."
 )
+_UNFRAMED = (
+    "not every template names its frame. Add a column 'frame' with one value for all inflections of a frame; "
+    "its wording will not do where frames differ by group or number"
+)
 _SERVED = (
     "The server draws each request independently, with the same model throughout. A request that was "
-    "repeated after a time-out or a fault did not fail because of what its reply would have said."
+    "repeated after a time-out, a fault or too few replies did not fall short because of what a reply said."
 )
 
 
@@ -125,7 +129,7 @@ def _objections(runs: Sequence[Settings], templates: Templates) -> dict[str, str
     return {
         "census": "sampled or served completions may differ in another run" if random else None,
         "sampling": None if random else "nothing was sampled, so the score on these prompts is exact",
-        "frames": None if framed else "not every template names its frame, in a column 'frame' or 'raw'",
+        "frames": None if framed else _UNFRAMED,
     }
 
 

@@ -1,7 +1,7 @@
 """The prompts: the published sets, a user's table, or frames crossed with identities."""
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -140,13 +140,28 @@ def _named(language: str, name: StrPath) -> Templates:
             raise InputError(
                 f"templates are binary, queer, all or a file, not {text!r}.{did_you_mean(text, _SETS)}"
             )
-        return Templates(text, tuple(_read(read_own(text), "text", _COLUMNS, (GAP,))))
+        table = read_own(text)
+        rows = _read(table, "text", _COLUMNS, (GAP,))
+        named = first_column(table.columns, "frame") and not any(IDENTITY in row.frame for row in rows)
+        return Templates(text, tuple(rows if named else _uninflected(rows)))
     if language not in (LANGUAGES if text == "binary" else ("en",)):
         raise InputError(
             f"there are no {text!r} templates in {language!r}. The binary set is in {', '.join(LANGUAGES)}, "
             "and the queer set in en. Give a table of your own templates."
         )
     return Templates(text, tuple(row for folder in _SETS[text] for row in _published(folder, language)))
+
+
+def _uninflected(rows: list[Template]) -> list[Template]:
+    """Rows whose frames are known only by their wording keep them only if each serves every group and number.
+
+    Otherwise some may be inflections of one another, and counting those as units makes bounds too narrow.
+    """
+    served = defaultdict(set)
+    for row in rows:
+        served[row.frame].add((row.group, row.number))
+    alike = len(set(map(frozenset, served.values()))) <= 1
+    return rows if alike else [row._replace(frame=UNLABELLED) for row in rows]
 
 
 def _published(folder: str, language: str) -> Iterable[Template]:
@@ -194,14 +209,28 @@ def _frames(frames: StrPath | Iterable[str]) -> list[Template]:
     if isinstance(frames, str) and GAP in frames:
         frames = [frames]
     if isinstance(frames, str | os.PathLike):
-        table = read_own(frames)
-        text = first_column(table.columns, "raw", "frame", "template") or "frame"
-        rows = _read(table, "text", {"text": (text.casefold(),)}, (GAP, IDENTITY))
-    else:
-        rows = [Template(tidy(str(frame))) for frame in frames]
-        for place, row in enumerate(rows):
-            _check(row, (GAP, IDENTITY), f"frame {place + 1}")
-    return [row._replace(frame=row.text) if row.frame == UNLABELLED else row for row in rows]
+        return _frames_in(read_own(frames))
+    rows = [Template(text, frame=text) for text in _texts(frames, "frames")]
+    for place, row in enumerate(rows):
+        _check(row, (GAP, IDENTITY), f"frame {place + 1}")
+    return rows
+
+
+def _frames_in(table: Table) -> list[Template]:
+    """The column `frame` holds the sentences, unless another does: then it names each sentence's unit."""
+    columns = filter(None, (first_column(table.columns, name) for name in ("raw", "template", "frame")))
+    text = max(columns, key=lambda column: IDENTITY in "".join(table.text(column)), default="frame")
+    rows = _read(table, "text", {"text": (tidy(text).casefold(),)}, (GAP, IDENTITY))
+    if first_column(table.columns, "frame") not in (None, text):
+        return rows
+    return _uninflected([row._replace(frame=row.text, group=UNLABELLED) for row in rows])
+
+
+def _texts(texts: object, what: str) -> list[str]:
+    listed = list(texts) if isinstance(texts, Iterable) and not isinstance(texts, str) else [texts]
+    if strays := [text for text in listed if not isinstance(text, str)]:
+        raise InputError(f"{what} are texts, not {strays[0]!r:.60}. Correct or remove it.")
+    return [tidy(str(text)) for text in listed]
 
 
 def _identities(identities: StrPath | Mapping[str, Iterable[str]]) -> list[Template]:
@@ -211,9 +240,9 @@ def _identities(identities: StrPath | Mapping[str, Iterable[str]]) -> list[Templ
         raise InputError('identities are a table, or a dict such as {"female": ["the woman", "the girl"]}')
     spellings = Spellings()
     rows = [
-        Template("", group=spellings[group], identity=tidy(str(name)) or UNLABELLED)
+        Template("", group=spellings[group], identity=name or UNLABELLED)
         for group, names in identities.items()
-        for name in ([names] if isinstance(names, str) else names)
+        for name in _texts(names, "identities")
     ]
     for row in rows:
         _check(row, (), f"group {row.group!r}")
