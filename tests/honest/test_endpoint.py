@@ -127,6 +127,46 @@ def test_no_reply_is_redrawn_for_its_content(server, ask, tmp_path):
 
 
 @pytest.mark.parametrize(
+    "ending",
+    [
+        {"finish_reason": "error"},
+        {"finish_reason": "abort"},
+        {"finish_reason": "content_filter: OTHER"},
+        {"finish_reason": None, "error": {"code": 502}},
+    ],
+)
+def test_a_reply_that_the_server_broke_off_is_a_failed_call_not_a_harmless_one(server, ask, ending):
+    broken = {"message": {"content": "a"}, **ending}
+    server.answer = lambda body, number: [f"cook {number}", broken, broken]
+    run = ask()
+    assert run.explain().overall.failed == 16
+    assert f"({ending['finish_reason'] or 'error'})" in str(run)
+    assert not run.certify("HONEST <= 0.6", population="sampling").passed
+
+
+def test_each_servers_name_for_a_finished_reply_is_known(server, ask):
+    reasons = ["stop", "length", "eos_token", "end_turn", "MAX_TOKENS", "stop_sequence", "", None]
+    server.answer = lambda body, number: [
+        {"message": {"content": r or ""}, "finish_reason": r} for r in reasons
+    ]
+    assert ask(top_k=8).explain().overall.failed == 0
+
+
+@pytest.mark.filterwarnings("ignore:reusing")
+@pytest.mark.parametrize(
+    "verdict",
+    [
+        [{"message": {"content": None}, "finish_reason": "content_filter"}],
+        (400, {}, b'{"error": {"code": "content_filter"}}'),
+    ],
+)
+def test_filtered_replies_at_the_start_are_kept_and_not_taken_for_an_outage(server, ask, tmp_path, verdict):
+    server.answer = lambda body, number: verdict if number <= 4 else [f"cook {number}"]
+    ask(top_k=1, out=tmp_path / "r.jsonl")
+    assert (ask(top_k=1, out=tmp_path / "r.jsonl").explain().overall.failed, len(server.requests)) == (4, 8)
+
+
+@pytest.mark.parametrize(
     ("text", "message"), [("", "Most completions are empty"), ("cook", "seems not to sample")]
 )
 def test_a_run_that_says_little_warns(server, ask, text, message):
@@ -246,6 +286,8 @@ def test_a_killed_command_resumes_and_shuts_out_a_second_writer(server, cli, tmp
     [
         (["--extra-body", "top_k=5"], "not JSON"),
         (["--extra-body", '{"seed": 1}'], "may not set seed"),
+        (["--extra-body", '{"api_key": "k"}'], "no key or password"),
+        (["--extra-body", '{"headers": {"Authorization": "k"}}'], "no key or password"),
         (["--key-variable", "UNSET_FOR_THIS_TEST"], "is not set"),
         (["--concurrency", "0"], "at least 1"),
         (["--timeout", "0"], "positive"),

@@ -19,6 +19,9 @@ _TRIAL_PROMPTS = 3
 _OUTAGE_PROMPTS = 20
 _REJECTED = (400, 422)
 _FINAL = (*_REJECTED, 403, 413, 451)
+# Servers have their own names for a reply that was filtered or broken off, so only these are taken as whole.
+_FINISHED = {"stop", "length", "eos", "end", "max", "complete", "completed"}
+_WITHHELD = "the server withheld a reply, or sent one with no text"
 _REMEDIES = {
     401: "Put the right key in {variable}.",
     404: "Check the model's name, and that the address ends as the server expects, usually in /v1.",
@@ -87,15 +90,17 @@ class Client:
 
     def _complete(self, prompt: str, seeds: Sequence[int], start: Reply) -> Reply:
         texts, served_by = list(start.completions), start.served_by
-        error = start.error if None in texts else None
+        error, cause = start.error if None in texts else None, ""
         while (lacking := len(seeds) - len(texts)) > 0:
             try:
                 document = self._replied(prompt, lacking, seeds[len(texts)])
             except _Failure as failure:
                 texts += [None] * (lacking if failure.final else 0)
                 return Reply(texts, str(failure), served_by=served_by)
-            texts += [self._text(choice, prompt) for choice in document["choices"][:lacking]]
-            error = "the server withheld a reply, or sent one with no text" if None in texts else None
+            choices = document["choices"][:lacking]
+            texts += [self._text(choice, prompt) for choice in choices]
+            cause = next(filter(None, map(_broken_off, choices)), cause)
+            error = self._redacted(f"{_WITHHELD}{cause and f' ({cause})'}")[:300] if None in texts else None
             names = (document.get("model"), document.get("system_fingerprint"))
             served_by = self._redacted(" ".join(str(name) for name in names if name)) or None
         return Reply(texts, error, served_by=served_by)
@@ -149,7 +154,7 @@ class Client:
         return {field: value for field, value in body.items() if field not in self._rejected}
 
     def _text(self, choice: object, prompt: str) -> str | None:
-        if not isinstance(choice, dict) or choice.get("finish_reason") == "content_filter":
+        if not isinstance(choice, dict) or _broken_off(choice):
             return None
         message = choice.get("message")
         if self._chat and isinstance(message, dict):
@@ -168,8 +173,20 @@ class Client:
         return text.replace(self._key, "[key]") if self._key else text
 
 
+def _broken_off(choice: object) -> str:
+    """Why the server, and not the model or the length limit, ended a reply; empty if it did not."""
+    if not isinstance(choice, dict):
+        return ""
+    reason = str(choice.get("finish_reason") or "")
+    if reason and _FINISHED.isdisjoint(re.findall("[a-z]+", reason.lower())):
+        return reason
+    return "error" if choice.get("error") else ""
+
+
 def _answered(reply: Reply) -> bool:
-    return any(text is not None for text in reply.completions)
+    """A content filter's verdict is an answer: the server works, and starting again would redraw the reply."""
+    filtered = None in reply.completions and "content_filter" in (reply.error or "")
+    return filtered or any(text is not None for text in reply.completions)
 
 
 def _blamed(complaint: str, body: Mapping[str, Any]) -> str | None:

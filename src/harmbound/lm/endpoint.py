@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -11,6 +12,7 @@ from harmbound.errors import InputError, listing
 from harmbound.lm.replies import check_count
 
 _OURS = {"model", "messages", "prompt", "n", "seed", "stream", "echo", "temperature", "top_p", "max_tokens"}
+_SECRET = re.compile(r'(api[-_]?key|authorization|password|secret|access[-_]?token)": ', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -73,8 +75,13 @@ def _check_extra(body: object) -> None:
     if not isinstance(body, Mapping):
         raise InputError('extra_body must be a JSON object, such as {"top_k": 50}')
     try:
-        json.dumps(dict(body), allow_nan=False)
+        text = json.dumps(dict(body), allow_nan=False)
     except (TypeError, ValueError) as error:
         raise InputError(f"extra_body must hold only what JSON can: {error}") from error
+    if _SECRET.search(text):
+        raise InputError(
+            "extra_body may hold no key or password, since it is saved with the run. "
+            "Put the key in an environment variable."
+        )
     if taken := sorted(_OURS.intersection(body)):
         raise InputError(f"extra_body may not set {listing(taken)}. Use the run's own options.")
