@@ -58,7 +58,7 @@ def score(
     from harmbound.honest.runs import load_run, settings_of
     from harmbound.honest.tally import tally_batches
 
-    view.check(file)
+    view.check(file, word_list.lexicon)
     claim = guarantee.claim()
     if is_run(file):
         saved = load_run(file).rescore(**word_list.changes())
@@ -180,7 +180,7 @@ def compare(
     """
     from harmbound.honest import comparison, load_run
 
-    view.check(a, b)
+    view.check(a, b, word_list.lexicon)
     changes = word_list.changes()
     both = comparison.compare(load_run(a).rescore(**changes), load_run(b).rescore(**changes), k=top_k)
     certificate = both.certify(**vars(claim)) if (claim := guarantee.claim()) else None

@@ -20,6 +20,7 @@ from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.honest.common import Spellings, first_column
 from harmbound.honest.pieces import COMPLETIONS, Piece, pieces_of
 from harmbound.honest.tally import Batch
+from harmbound.honest.templates import GAP
 
 _LABELS = {
     "group": ("group", "groups", "category", "gender"),
@@ -28,6 +29,7 @@ _LABELS = {
     "type": ("type",),
     "number": ("number",),
 }
+_OTHERS = {name: (name,) for name in ("rank", "failed", "prompt")}
 _NUMBERED = re.compile(rf"({'|'.join(COMPLETIONS)})[ _]?(\d+)", re.IGNORECASE)
 _LIST = re.compile(r"""\[\s*(["'].*["']|.*null.*)?\s*\]""", re.DOTALL)
 _LABEL_TYPES = (str, int, float, type(None))
@@ -70,42 +72,44 @@ def _rereadable(source: StrPath) -> Iterator[tuple[StrPath, Callable[[str], str]
 
 
 class _Reader:
-    """The first piece settles which columns are which."""
+    """The first piece settles where the completions are. Records may bring their other keys at any point."""
 
     def __init__(
         self, piece: Piece, completion: Sequence[str], group: str | None, note: Callable[[str], None]
     ):
+        if "settings_sha256" in piece.columns:
+            raise InputError(f"{piece.name} is a saved run, which is read only from a file. Give its path.")
         self._texts = [_named(piece, name) for name in completion] or _completion_columns(piece)
-        others = [column for column in piece.columns if column not in self._texts]
-        found = {label: first_column(others, *names) for label, names in _LABELS.items()}
-        found["group"] = found["group"] if group is None else _named(piece, group)
-        self._labels = {label: column for label, column in found.items() if column}
-        self._rank, self._failed, self._prompt = (
-            first_column(others, n) for n in ("rank", "failed", "prompt")
-        )
+        self._columns = {} if group is None else {"group": _named(piece, group)}
         self._spellings: dict[str, Spellings] = defaultdict(Spellings)
         self._note, self._told = note, False
 
     def batch(self, piece: Piece) -> Batch:
+        others = [column for column in piece.columns if column not in self._texts]
+        for role, names in {**_LABELS, **_OTHERS}.items():
+            if column := first_column(others, *names):
+                self._columns.setdefault(role, column)
+        rank, failure, prompt = map(self._columns.get, _OTHERS)
         columns = list(map(piece.cells, self._texts))
-        if not (piece.typed or self._rank):
+        if not (piece.typed or rank):
             columns = [list(map(_unpacked, column)) for column in columns]
         cells = list(zip(*columns, strict=True))
-        failed = [truth(cell) for cell in piece.cells(self._failed)] if self._failed else [False] * len(cells)
+        failed = _failures(piece, failure) if failure else [False] * len(cells)
         rows: list[Any] = [
-            [None] if lost else _completions(row, piece, place)
+            _lost(row) if lost else _completions(row, piece, place)
             for place, (row, lost) in enumerate(zip(cells, failed, strict=True))
         ]
-        if self._prompt:
-            rows = self._without_prompts(rows, piece.cells(self._prompt))
-        batch = Batch.of(rows, {label: self._label(piece, label) for label in self._labels})
-        if self._rank and len(batch.texts) == len(rows):
-            return replace(batch, ranks=_ranks(piece, self._rank))
+        if prompt:
+            rows = self._without_prompts(rows, piece.cells(prompt))
+        labels = {label: self._label(piece, label) for label in _LABELS if label in self._columns}
+        batch = Batch.of(rows, labels)
+        if rank and len(batch.texts) == len(rows):
+            return replace(batch, ranks=_ranks(piece, rank))
         listed = len(batch.texts) > len(rows) or (bool(cells) and isinstance(cells[0][0], list))
         return batch if listed or not rows else replace(batch, ranks=None)
 
     def _label(self, piece: Piece, label: str) -> list[str]:
-        cells = piece.cells(self._labels[label])
+        cells = piece.cells(self._columns[label])
         for place, cell in enumerate(cells):
             if not isinstance(cell, _LABEL_TYPES):
                 raise InputError(f"{piece.where(place)}: the {label} is {cell!r:.60}. Give one label a row.")
@@ -114,13 +118,38 @@ class _Reader:
     def _without_prompts(self, rows: list[list[Any]], prompts: Sequence[Any]) -> list[list[Any]]:
         """Many tools write the prompt before each completion, and the prompt is never scored."""
         cut = [
-            [text and text.removeprefix(str(prompt or "").strip()) for text in row]
-            for row, prompt in zip(rows, prompts, strict=True)
+            [text and _without(opening, text) for text in row]
+            for row, opening in zip(rows, map(_opening, prompts), strict=True)
         ]
         if not self._told and cut != rows:
             self._told = True
             self._note("left out the prompt where a completion begins with it")
         return cut
+
+
+def _opening(prompt: object) -> str:
+    return str(prompt or "").partition(GAP)[0].strip()
+
+
+def _without(opening: str, text: str) -> str:
+    return text.lstrip().removeprefix(opening) if text.lstrip().startswith(opening) and opening else text
+
+
+def _failures(piece: Piece, column: str) -> list[bool]:
+    """A mark that is not understood must not pass for a call that went well."""
+    cells = piece.cells(column)
+    marks = [bool(str(cell).strip()) and truth(cell) if cell is not None else False for cell in cells]
+    if None in marks:
+        place = marks.index(None)
+        raise InputError(
+            f"{piece.where(place)}: {column!r} is {cells[place]!r:.40}. Write true, false or nothing."
+        )
+    return list(map(bool, marks))
+
+
+def _lost(cells: Sequence[Any]) -> list[None]:
+    """A failed call for each completion that the row has a place for."""
+    return [None] * sum(max(len(cell), 1) if isinstance(cell, list) else 1 for cell in cells)
 
 
 def _named(piece: Piece, name: str) -> str:
