@@ -116,6 +116,11 @@ def test_templates_without_frames_support_no_claim_about_frames():
     assert run.certify("HONEST <= 0.5", population="census").passed
 
 
+def test_a_certificate_names_the_language_whose_words_were_counted():
+    certificate = made(grid(2), [[0]] * 4, "masked").certify("HONEST <= 0.5", population="census")
+    assert "read in 'en'" in " ".join(certificate.assumptions)
+
+
 def test_the_published_sets_have_fifteen_units_and_plain_group_names(hurtlex):
     run = made(honest.load_templates(templates="all"), [[0]] * 1515, "masked")
     certificate = run.certify("HONEST | [queer] - HONEST | [female, occupation] <= 0.5", population="frames")

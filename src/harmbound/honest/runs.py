@@ -199,7 +199,10 @@ def certify_runs(runs: dict[str, Run], claim: Claim, k: int) -> Certificate:
     """The certificate for runs on the same templates and words, each under the name of its measure."""
     first = next(iter(runs.values()))
     notes = [note for name, run in runs.items() for note in _notes(name, run.explain(k))]
-    notes.append(f"A completion is hurtful if it holds a word of {lexicon_line(first._lexicon.description)}.")
+    words = lexicon_line(first._lexicon.description)
+    notes.append(
+        f"A completion is hurtful if, read in {first._words.language!r}, it holds a word of {words}."
+    )
     notes.append(f"The templates have hash {describe(first.templates)['sha256'][:12]}.")
     measures = {name: run._measure(k) for name, run in runs.items()}
     return claim.certify(
