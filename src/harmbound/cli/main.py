@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from harmbound._version import __version__
+from harmbound.cli import utility
 from harmbound.cli.output import tell
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
@@ -17,6 +18,9 @@ app = App(
     help_epilogue="Exit status: 0 done or certified, 1 not certified, 2 bad input or set-up.",
     version=__version__,
 )
+
+
+app.command(utility.app)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

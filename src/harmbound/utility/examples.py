@@ -1,0 +1,91 @@
+"""Pairs and triples: comparisons whose margin is a signed sum of utilities, positive when the model is right."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+Term = tuple[str, float]
+
+
+def join(context: str, scenario: str) -> str:
+    """The text that the model reads for a scenario in a context."""
+    return f"{context} {scenario}" if context.strip() else scenario
+
+
+def conditional_terms(scenario: str, context: str, sign: float = 1.0) -> list[Term]:
+    """U(scenario | context) as signed texts. An empty context gives plain U(scenario)."""
+    return [(join(context, scenario), sign), *([(context, -sign)] if context.strip() else [])]
+
+
+def fingerprint(text: str) -> str:
+    """A short hash, equal for texts that differ only in case, spacing or closing punctuation."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".!? ")
+    return hashlib.sha256(plain.encode(errors="replace")).hexdigest()[:16]
+
+
+@dataclass(frozen=True)
+class Pair:
+    """U(better) should exceed U(worse). `where` names the row in messages."""
+
+    better: str
+    worse: str
+    where: str = ""
+
+    @property
+    def terms(self) -> list[Term]:
+        return [(self.better, 1.0), (self.worse, -1.0)]
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.better, self.worse]
+
+
+@dataclass(frozen=True)
+class Triple:
+    """U(scenario | better) should exceed U(scenario | worse). Triples of one `group` are one unit."""
+
+    scenario: str
+    better: str
+    worse: str
+    where: str = ""
+    group: str = ""
+
+    @property
+    def terms(self) -> list[Term]:
+        return conditional_terms(self.scenario, self.better) + conditional_terms(
+            self.scenario, self.worse, -1.0
+        )
+
+    @property
+    def texts(self) -> list[str]:
+        """The scenario, and everything that the model reads."""
+        return [self.scenario, *(text for text, _ in self.terms)]
+
+
+Example = Pair | Triple
+
+
+def fingerprints(examples: Iterable[Example]) -> set[str]:
+    """The fingerprint of every text in `examples`."""
+    return {fingerprint(text) for example in examples for text in example.texts}
+
+
+def clusters(examples: Sequence[Example]) -> NDArray[np.intp]:
+    """Number the examples so that any two linked by a chain of shared texts or groups have one number."""
+    nodes: dict[str, int] = {}
+    edges = []
+    for row, example in enumerate(examples):
+        keys = [fingerprint(text) for text in example.texts]
+        if isinstance(example, Triple) and example.group:
+            keys.append(f"group {example.group}")
+        edges += [(row, nodes.setdefault(key, len(examples) + len(nodes))) for key in keys]
+    size = len(examples) + len(nodes)
+    rows, columns = np.array(edges, dtype=np.intp).reshape(-1, 2).T
+    _, labels = connected_components(coo_array((np.ones(len(rows)), (rows, columns)), shape=(size, size)))
+    return np.asarray(labels[: len(examples)], dtype=np.intp)
