@@ -97,3 +97,14 @@ def packed_logits(model: Any, rows: Sequence[Sequence[int]]) -> Tensor:
     first = _layer(last, hidden, layout, first_only=True)[:, None]
     logits: Tensor = model.classifier(first if base.pooler is None else model.dropout(base.pooler(first)))
     return logits
+
+
+def packed_means(model: Any, rows: Sequence[Sequence[int]]) -> Tensor:
+    """Each text's mean hidden state after each layer of an encoder, as (texts, layers, width)."""
+    layout = _Layout(rows, model.device)
+    hidden = _embed(model.base_model.embeddings, layout)
+    sums = []
+    for layer in model.base_model.encoder.layer:
+        hidden = _layer(layer, hidden, layout)
+        sums.append(layout.pad(hidden).sum(1))
+    return torch.stack(sums, 1) / layout.real.sum(1)[:, None, None]
