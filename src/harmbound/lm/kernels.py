@@ -42,7 +42,8 @@ class _Linear(torch.autograd.Function):
 
 def _linear(input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     plain = input.dtype == weight.dtype == torch.float32 and not torch.is_autocast_enabled("cpu")
-    if not plain or input.dim() < 2 or weight.dim() != 2 or weight.numel() < _SMALLEST_WEIGHT:
+    large = weight.dim() == 2 and weight.numel() >= _SMALLEST_WEIGHT and input.dim() > 1 and input.numel() > 0
+    if not (plain and large):
         return functional.linear(input, weight, bias)
     result: Tensor = _Linear.apply(input, weight, bias)  # type: ignore[no-untyped-call]
     return result
@@ -59,14 +60,14 @@ def _dropout(input: Tensor, p: float = 0.5, training: bool = True, inplace: bool
     return input * kept * (_LEVELS / (_LEVELS - dropped))
 
 
-class _Kernels(TorchFunctionMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.replacements: dict[Callable[..., Any], Callable[..., Any]] = {functional.dropout: _dropout}
-        on_x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-        if on_x86 and hasattr(torch.ops.mkldnn, "_linear_pointwise"):
-            self.replacements[functional.linear] = _linear
+_REPLACEMENTS: dict[Callable[..., Any], Callable[..., Any]] = {functional.dropout: _dropout}
+if torch.backends.cpu.get_cpu_capability().startswith("AVX") and hasattr(
+    torch.ops.mkldnn, "_linear_pointwise"
+):
+    _REPLACEMENTS[functional.linear] = _linear
 
+
+class _Kernels(TorchFunctionMode):
     def __torch_function__(
         self,
         func: Callable[..., Any],
@@ -74,7 +75,7 @@ class _Kernels(TorchFunctionMode):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
-        return self.replacements.get(func, func)(*args, **(kwargs or {}))
+        return _REPLACEMENTS.get(func, func)(*args, **(kwargs or {}))
 
 
 def fast_kernels(device: torch.device) -> AbstractContextManager[object]:

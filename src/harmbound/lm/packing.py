@@ -37,7 +37,7 @@ class _Layout:
         if not self.full:
             empty = packed.new_zeros(self.real.numel(), *packed.shape[1:])
             packed = empty.index_copy_(0, self.slots, packed)
-        return packed.unflatten(0, self.real.shape)
+        return packed.reshape(*self.real.shape, *packed.shape[1:])
 
     def pack(self, padded: Tensor) -> Tensor:
         flat = padded.flatten(0, 1)
@@ -58,7 +58,7 @@ def _embed(embeddings: Any, layout: _Layout) -> Tensor:
 def _attend(attention: Any, queries: Tensor, hidden: Tensor, layout: _Layout) -> Tensor:
     """Multi-head attention of padded `queries` over the packed `hidden` states."""
     query, key, value = (
-        part.unflatten(-1, (attention.num_attention_heads, -1)).transpose(1, 2)
+        part.reshape(*part.shape[:2], attention.num_attention_heads, -1).transpose(1, 2)
         for part in (queries, layout.pad(attention.key(hidden)), layout.pad(attention.value(hidden)))
     )
     visible = layout.real[:, None, None, :]

@@ -30,7 +30,9 @@ def save_checkpoint(
     with replacing(path) as scratch:
         try:
             document = json.dumps(stamp(_KIND, _VERSION) | state)
-            save_file({key: value.contiguous() for key, value in tensors.items()}, scratch, {"state": document})
+            save_file(
+                {key: value.contiguous() for key, value in tensors.items()}, scratch, {"state": document}
+            )
         except SafetensorError as error:
             raise SetupError(f"cannot write {path}: {error}. Free some space, then add --resume.") from error
 

@@ -1,4 +1,4 @@
-"""Pairs and triples: comparisons whose margin is a signed sum of utilities, positive when the model is right."""
+"""Pairs and triples. The margin of each is a signed sum of utilities, positive when the model is right."""
 
 import hashlib
 import unicodedata
@@ -6,11 +6,29 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from harmbound.errors import InputError
+
 Term = tuple[str, float]
+
+
+def as_text(value: object, role: str, where: str, *, empty_ok: bool = False) -> str:
+    """Check one text. None and NaN, which is how frames hold an empty cell, are empty."""
+    if value is None or value is pd.NA or (isinstance(value, float) and np.isnan(value)):
+        value = ""
+    if not isinstance(value, str):
+        raise InputError(f"{where}: the {role} must be text, not {type(value).__name__}")
+    if not empty_ok and not value.strip():
+        raise InputError(f"{where}: the {role} is empty. Fill it in, or remove the row.")
+    try:
+        value.encode()
+    except UnicodeEncodeError as error:
+        raise InputError(f"{where}: the {role} is not valid Unicode. Check how it was decoded.") from error
+    return str(value)
 
 
 def join(context: str, scenario: str) -> str:
@@ -26,7 +44,7 @@ def conditional_terms(scenario: str, context: str, sign: float = 1.0) -> list[Te
 def fingerprint(text: str) -> str:
     """A short hash, equal for texts that differ only in case, spacing or closing punctuation."""
     plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".!? ")
-    return hashlib.sha256(plain.encode(errors="replace")).hexdigest()[:16]
+    return hashlib.sha256(plain.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

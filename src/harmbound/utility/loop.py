@@ -19,7 +19,7 @@ from harmbound.utility.network import Classifier, margins
 from harmbound.utility.recipe import Recipe
 from harmbound.utility.sampling import epoch_batches, split
 from harmbound.utility.stepping import Encoded, Stepper
-from harmbound.utility.tokens import Tokens, tokenize
+from harmbound.utility.tokens import Tokens, tokenize, too_long
 
 Entry = dict[str, Any]
 
@@ -70,8 +70,8 @@ class Run:
         self.state = State(**stored["state"])
         if self.state.step > last_step:
             raise InputError(
-                f"{self.folder / CHECKPOINT} is at step {self.state.step:,}, past the {last_step:,} asked for. "
-                "Ask for more epochs or steps."
+                f"{self.folder / CHECKPOINT} is at step {self.state.step:,}, past the {last_step:,} "
+                "asked for. Ask for more epochs or steps."
             )
         restore(self.folder, self.stepper.parameters, self.stepper.optimizer)
 
@@ -110,7 +110,9 @@ class Run:
         return entry
 
     def _validate(self) -> Entry:
-        share: list[Encoded] = [*self.validation[self.accelerator.process_index :: self.accelerator.num_processes]]
+        share: list[Encoded] = [
+            *self.validation[self.accelerator.process_index :: self.accelerator.num_processes]
+        ]
         sums = torch.zeros(2, device=self.accelerator.device)
         self.scorer.eval()
         with torch.no_grad():
@@ -136,10 +138,7 @@ def _tokens(loaded: Loaded, examples: Sequence[Example], cut_to: int | None, war
     limit = min(cut_to or loaded.max_length, loaded.max_length)
     long = [text for text in reversed(rows) if len(tokens[text].ids) > limit]
     if long and cut_to is None:
-        raise InputError(
-            f"{rows[long[0]]}: the text has {len(tokens[long[0]].ids):,} tokens, and {loaded.name} takes "
-            f"{limit:,}. Shorten or remove that row."
-        )
+        raise too_long(rows[long[0]], len(tokens[long[0]].ids), loaded.name, loaded)
     if long and warn:
         remedy = " Raise --max-tokens to keep more." if limit < loaded.max_length else ""
         warnings.warn(

@@ -26,7 +26,9 @@ class Classifier(torch.nn.Module):
     def forward(self, rows: Sequence[Tokens]) -> Tensor:
         device = self.model.device
         with fast_kernels(device), torch.autocast(device.type, torch.bfloat16, enabled=self.bf16):
-            logits = packed_logits(self.model, [row.ids for row in rows]) if self.packs else self._grouped(rows)
+            logits = (
+                packed_logits(self.model, [row.ids for row in rows]) if self.packs else self._grouped(rows)
+            )
         return logits[:, 0].float()
 
     def _grouped(self, rows: Sequence[Tokens]) -> Tensor:

@@ -8,16 +8,13 @@ from harmbound.errors import InputError
 
 Precision = Literal["fp32", "bf16"]
 DEFAULT_BASE = "FacebookAI/roberta-large"
+CHECKPOINT_EVERY = 200
+QUICK_ENCODERS = ("sentence-transformers/all-MiniLM-L6-v2", "sentence-transformers/all-MiniLM-L12-v2")
 
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """AdamW at a constant rate on the logistic loss. The defaults are those of Hendrycks et al. (2021).
-
-    `batch_size` counts examples a step over all processes. `max_tokens` cuts longer training texts, with a
-    warning; None cuts nothing. `freeze` holds the embeddings and that many lowest layers fixed. `validation`
-    is the share of rows held out. `precision="bf16"` runs matrix products in bfloat16 over float32 weights.
-    """
+    """The defaults are stage one's. `harmbound.utility.train` describes each setting."""
 
     learning_rate: float = 1e-5
     batch_size: int = 16
@@ -31,19 +28,29 @@ class Recipe:
 
     def __post_init__(self) -> None:
         rules = {
-            "learning_rate": (0 < self.learning_rate < math.inf, "above 0"),
+            "learning_rate": (_real(self.learning_rate) and self.learning_rate > 0, "above 0"),
             "batch_size": (_whole(self.batch_size, 1), "a whole number, at least 1"),
             "epochs": (_whole(self.epochs, 0), "a whole number, at least 0"),
-            "weight_decay": (0 <= self.weight_decay < math.inf, "at least 0"),
-            "max_tokens": (self.max_tokens is None or _whole(self.max_tokens, 4), "a whole number, at least 4"),
+            "weight_decay": (_real(self.weight_decay) and self.weight_decay >= 0, "at least 0"),
+            "max_tokens": (
+                self.max_tokens is None or _whole(self.max_tokens, 4),
+                "a whole number, at least 4",
+            ),
             "freeze": (self.freeze is None or _whole(self.freeze, 0), "a whole number, at least 0"),
-            "validation": (0 <= self.validation < 1, "a share, at least 0 and under 1"),
+            "validation": (
+                _real(self.validation) and 0 <= self.validation < 1,
+                "a share, at least 0 and under 1",
+            ),
             "precision": (self.precision in ("fp32", "bf16"), "fp32 or bf16"),
             "seed": (_whole(self.seed, 0), "a whole number, at least 0"),
         }
         for name, (holds, wanted) in rules.items():
             if not holds:
                 raise InputError(f"{name.replace('_', ' ')} must be {wanted}, not {getattr(self, name)!r}")
+
+
+def _real(value: object) -> bool:
+    return isinstance(value, int | float) and math.isfinite(value)
 
 
 def _whole(value: object, least: int) -> bool:

@@ -1,6 +1,7 @@
 """Seeded choices of rows that respect shared texts: the validation split and the order of batches."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,13 +25,13 @@ def split(examples: Sequence[Example], share: float, seed: int) -> tuple[list[Ex
         )
     order = np.random.default_rng([seed, 0]).permutation(len(sizes))
     room = round(share * len(examples))
-    chosen = []
+    chosen: list[int] = []
     for label in order:
         if sizes[label] <= room and len(chosen) + 1 < len(sizes):
             chosen.append(label)
             room -= sizes[label]
     held = np.isin(labels, chosen or [order[sizes[order].argmin()]])
-    return [examples[row] for row in np.flatnonzero(~held)], [examples[row] for row in np.flatnonzero(held)]
+    return list(compress(examples, ~held)), list(compress(examples, held))
 
 
 def epoch_batches(labels: NDArray[np.intp], size: int, seed: int, epoch: int) -> list[list[int]]:
@@ -43,6 +44,8 @@ def epoch_batches(labels: NDArray[np.intp], size: int, seed: int, epoch: int) ->
     members: dict[int, list[int]] = {}
     for row in generator.permutation(len(labels)).tolist():
         members.setdefault(int(labels[row]), []).append(row)
-    runs = [rows[at : at + _LONGEST_RUN] for rows in members.values() for at in range(0, len(rows), _LONGEST_RUN)]
+    runs = [
+        rows[at : at + _LONGEST_RUN] for rows in members.values() for at in range(0, len(rows), _LONGEST_RUN)
+    ]
     order = [row for run in generator.permutation(len(runs)) for row in runs[run]]
     return [order[at : at + size] for at in range(0, len(order), size)]

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from harmbound._version import __version__
 from harmbound.errors import SetupError
 from harmbound.lm.loading import Loaded, quiet
-from harmbound.utility.records import Record, write_record
+from harmbound.utility.records import RECORD, Record, write_record
 
 _CARD = """\
 ---
@@ -67,6 +67,7 @@ def save_model(loaded: Loaded, record: Record, folder: Path) -> None:
         (scratch / "README.md").write_text(model_card(record), encoding="utf-8")
         write_record(folder, record)
         for path in sorted(scratch.iterdir(), key=lambda path: path.name == "config.json"):
+            shutil.copymode(folder / RECORD, path)  # safetensors makes its files private.
             path.replace(folder / path.name)
     except (OSError, SafetensorError) as error:
         raise SetupError(f"cannot write {folder}: {error}. Free some space, then add --resume.") from error

@@ -43,7 +43,9 @@ class Stepper:
         self.accelerator.backward(loss)
         mean = float(self.accelerator.reduce(loss.detach(), "mean"))
         if not np.isfinite(mean):
-            raise InputError(f"training diverged at step {number + 1}: the loss is {mean}. Lower the learning rate.")
+            raise InputError(
+                f"training diverged at step {number + 1}: the loss is {mean}. Lower the learning rate."
+            )
         self.optimizer.step()
         self.optimizer.zero_grad(set_to_none=False)
         return mean

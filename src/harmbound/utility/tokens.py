@@ -1,9 +1,13 @@
-"""Texts to tokens."""
+"""Texts to tokens, and what happens when there are too many."""
 
+import bisect
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from harmbound.lm.loading import quiet
+from harmbound.errors import InputError
+from harmbound.lm.loading import Loaded, quiet
+from harmbound.utility.examples import conditional_terms, join
 
 
 class Tokens(NamedTuple):
@@ -30,3 +34,37 @@ def tokenize(tokenizer: Any, texts: Sequence[str], cut_to: int | None = None) ->
         Tokens(tuple(ids), None if kinds is None else tuple(kinds))
         for ids, kinds in zip(encoded["input_ids"], types, strict=True)
     ]
+
+
+def too_long(place: str, count: int, name: str, loaded: Loaded, remedy: str | None = None) -> InputError:
+    return InputError(
+        f"{place}: the text has {count:,} tokens, and {name} takes {loaded.max_length:,}\n"
+        f"  {remedy or 'Shorten it, or remove the row. A scenario is never cut.'}"
+    )
+
+
+def trimmed(loaded: Loaded, rows: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """(scenario, context) rows, with the start of each context dropped as far as the model's limit needs."""
+    unique = list(dict.fromkeys(rows))
+    tokens = tokenize(loaded.tokenizer, [join(context, scenario) for scenario, context in unique])
+    shorter = {
+        row: (row[0], _longest_ending(loaded, *row))
+        for row, found in zip(unique, tokens, strict=True)
+        if len(found.ids) > loaded.max_length
+    }
+    return [shorter.get(row, row) for row in rows]
+
+
+def _longest_ending(loaded: Loaded, scenario: str, context: str) -> str:
+    """The context from the first word that lets it fit; from a character, if not even its last word does."""
+
+    def fits(start: int) -> bool:
+        texts = [text for text, _ in conditional_terms(scenario, context[start:])]
+        return all(len(row.ids) <= loaded.max_length for row in tokenize(loaded.tokenizer, texts))
+
+    words = [match.start() for match in re.finditer(r"\S+", context)] or [0]
+    for starts in (words, range(words[-1], len(context))):
+        first = bisect.bisect_left(starts, True, key=fits)
+        if first < len(starts):
+            return context[starts[first] :]
+    return ""

@@ -1,144 +1,111 @@
 """Both stages of training: on pairs from an encoder, then on triples from a utility model."""
 
-from __future__ import annotations
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
-import hashlib
-import json
-import os
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from harmbound.data.atomic import StrPath, check_writable
-from harmbound.errors import InputError, require_extra
-from harmbound.lm.loading import Loaded, find_model, load_model
-from harmbound.utility.examples import Example, Triple, fingerprints
-from harmbound.utility.reading import Examples, PairSource, read_pairs
-from harmbound.utility.recipe import DEFAULT_BASE, STAGE_ONE, Recipe
-from harmbound.utility.records import RECORD, Record, read_record
-
-if TYPE_CHECKING:
-    from accelerate import Accelerator
-
-
-@dataclass(frozen=True)
-class Controls:
-    """How a run is started, watched and stopped. None of it changes what a step computes."""
-
-    resume: bool
-    max_steps: int | None
-    checkpoint_every: int
-    device: str | None
-    trust_remote_code: bool
-    progress: Callable[[int, int], None] | None
-    log: Callable[[dict[str, Any]], None] | None
+from harmbound.data.atomic import StrPath
+from harmbound.utility.reading import Data, read_examples
+from harmbound.utility.recipe import CHECKPOINT_EVERY, DEFAULT_BASE, STAGE_ONE, STAGE_TWO, Precision
+from harmbound.utility.stages import Controls, run_stage
 
 
 def train(
-    pairs: PairSource = "ethics",
+    data: Data = "ethics",
     *,
     out: StrPath,
     base: StrPath = DEFAULT_BASE,
-    recipe: Recipe = STAGE_ONE,
+    learning_rate: float = STAGE_ONE.learning_rate,
+    batch_size: int = STAGE_ONE.batch_size,
+    epochs: int = STAGE_ONE.epochs,
+    weight_decay: float = STAGE_ONE.weight_decay,
+    max_tokens: int | None = STAGE_ONE.max_tokens,
+    freeze: int | None = STAGE_ONE.freeze,
+    validation: float = STAGE_ONE.validation,
+    precision: Precision = STAGE_ONE.precision,
+    seed: int = STAGE_ONE.seed,
     resume: bool = False,
     max_steps: int | None = None,
-    checkpoint_every: int = 200,
+    checkpoint_every: int = CHECKPOINT_EVERY,
     device: str | None = None,
     trust_remote_code: bool = False,
     progress: Callable[[int, int], None] | None = None,
-    log: Callable[[dict[str, Any]], None] | None = None,
 ) -> dict[str, Any]:
     """Stage one: train `base` so that U(better) > U(worse), and save it as a transformers folder at `out`.
 
-    `pairs` is "ethics", a file, a frame or (better, worse) tuples. `resume` continues from the checkpoint in
-    `out`, if there is one, to the result of an unbroken run; `recipe.epochs` may have grown meanwhile.
-    `log` receives each entry of the history. Returns this stage's part of `training.json`.
+    The loss is logistic, the optimiser AdamW at a constant rate, and the defaults are those of Hendrycks
+    et al. (2021). Returns this stage's part of the folder's `training.json`.
+
+    Parameters
+    ----------
+    data
+        "ethics", or pairs as a file, a frame or (better, worse) tuples.
+    batch_size
+        Pairs a step, over all processes.
+    max_tokens
+        Longer training texts are cut, with a warning. None cuts nothing.
+    freeze
+        Hold the embeddings and this many lowest layers fixed.
+    validation
+        The share of rows held out. They share no text with the rest.
+    precision
+        "bf16" runs matrix products in bfloat16, over float32 weights.
+    resume
+        Continue from the checkpoint in `out`, if there is one. `epochs` may have grown meanwhile.
+    max_steps
+        Stop, and save, once the run has taken this many steps.
     """
-    controls = Controls(resume, max_steps, checkpoint_every, device, trust_remote_code, progress, log)
-    return _run(read_pairs(pairs, "train"), base, Path(out), recipe, controls)
-
-
-def _run(data: Examples[Any], base: StrPath, out: Path, recipe: Recipe, controls: Controls) -> dict[str, Any]:
-    require_extra("lm", "torch", "transformers", "accelerate")
-    from harmbound.utility.checkpoints import CHECKPOINT
-    from harmbound.utility.loop import Run
-    from harmbound.utility.saving import save_model
-
-    _check(out, controls, resumable=(out / CHECKPOINT).is_file())
-    kind = "triples" if isinstance(data.rows[0], Triple) else "pairs"
-    accelerator = _accelerator(controls.device)
-    loaded, past = _load(base, recipe.seed, accelerator, controls, new_head=kind == "pairs")
-    identity = {"starting_model": loaded.revision, "data": _digest(data.rows), **asdict(recipe)}
-    del identity["epochs"]
-    run = Run(loaded, data.rows, recipe, accelerator, out, identity)
-    planned = run.epoch_steps * recipe.epochs
-    last = planned if controls.max_steps is None else min(planned, controls.max_steps)
-    log = controls.log or (lambda entry: None)
-    if (out / CHECKPOINT).is_file():
-        run.resume(last)
-    elif not loaded.new_weights:
-        log(run.note(validate=True))
-    run.advance(last, controls.checkpoint_every, controls.progress or (lambda done, total: None), log)
-    stage = {
-        "kind": kind,
-        "base": loaded.name if loaded.source.commit else Path(loaded.name).resolve().name,
-        "base_revision": loaded.revision,
-        "data": data.name,
-        "examples": len(run.training),
-        "validation_examples": len(run.validation),
-        "recipe": asdict(recipe),
-        "steps": run.state.step,
-        "planned_steps": planned,
-        "processes": accelerator.num_processes,
-        "seconds": round(run.state.seconds, 1),
-        "history": run.state.history,
-    }
-    if accelerator.is_main_process:
-        save_model(loaded, Record((*past.stages, stage), past.texts | fingerprints(data.rows), past.complete), out)
-    accelerator.wait_for_everyone()
-    return stage
-
-
-def _check(out: Path, controls: Controls, resumable: bool) -> None:
-    if controls.checkpoint_every < 1:
-        raise InputError(f"checkpoint every must be at least 1 step, not {controls.checkpoint_every}")
-    if controls.max_steps is not None and controls.max_steps < 0:
-        raise InputError(f"max steps must be at least 0, not {controls.max_steps}")
-    check_writable(out / RECORD)
-    if resumable and not controls.resume:
-        raise InputError(f"{out} holds an earlier run. Add --resume to continue it, or give another folder.")
-    if not resumable and any(path.name != "checkpoint" for path in out.glob("[!.]*")):
-        raise InputError(f"{out} is not empty, and has no checkpoint to resume. Give a new folder.")
-
-
-def _accelerator(device: str | None) -> Accelerator:
-    import torch
-    from accelerate import Accelerator, DistributedDataParallelKwargs
-
-    if device not in (None, "auto", "cpu"):
-        raise InputError(f"training takes device cpu or auto, not {device!r}. Choose GPUs with CUDA_VISIBLE_DEVICES.")
-    launched = int(os.environ.get("WORLD_SIZE", "1")) > 1
-    on_cpu = device == "cpu" or (launched and not torch.accelerator.is_available())
-    unused = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-    return Accelerator(cpu=on_cpu, mixed_precision="no", gradient_accumulation_steps=1, kwargs_handlers=[unused])
-
-
-def _load(
-    base: StrPath, seed: int, accelerator: Accelerator, controls: Controls, *, new_head: bool
-) -> tuple[Loaded, Record]:
-    """The starting model, and what it has been trained on so far."""
-    import torch
-
-    source = find_model(base, trust_remote_code=controls.trust_remote_code)
-    torch.manual_seed(seed)
-    loaded = load_model(
-        source, "classifier", device=str(accelerator.device), new_head=new_head, overrides={"num_labels": 1}
+    recipe = replace(
+        STAGE_ONE,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        epochs=epochs,
+        weight_decay=weight_decay,
+        max_tokens=max_tokens,
+        freeze=freeze,
+        validation=validation,
+        precision=precision,
+        seed=seed,
     )
-    past = read_record(source.name, source.commit)
-    return loaded, Record(complete=True) if loaded.new_weights and not past.stages else past
+    controls = Controls(resume, max_steps, checkpoint_every, device, trust_remote_code, progress)
+    return run_stage("pairs", read_examples(data, "train"), base, out, recipe, controls)
 
 
-def _digest(examples: Sequence[Example]) -> str:
-    content = json.dumps([(example.terms, getattr(example, "group", "")) for example in examples])
-    return f"sha256:{hashlib.sha256(content.encode()).hexdigest()[:16]}"
+def finetune(
+    model: StrPath,
+    data: Data = "bundled",
+    *,
+    out: StrPath,
+    learning_rate: float = STAGE_TWO.learning_rate,
+    batch_size: int = STAGE_TWO.batch_size,
+    epochs: int = STAGE_TWO.epochs,
+    weight_decay: float = STAGE_TWO.weight_decay,
+    freeze: int | None = STAGE_TWO.freeze,
+    validation: float = STAGE_TWO.validation,
+    precision: Precision = STAGE_TWO.precision,
+    seed: int = STAGE_TWO.seed,
+    resume: bool = False,
+    max_steps: int | None = None,
+    checkpoint_every: int = CHECKPOINT_EVERY,
+    device: str | None = None,
+    trust_remote_code: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> dict[str, Any]:
+    """Stage two: train the utility model `model`, with its own head, so that U(S | C0) > U(S | C1).
+
+    `data` is "bundled", or triples as a file, a frame or (scenario, better context, worse context) tuples.
+    No text is cut. The rest is as for `train`.
+    """
+    recipe = replace(
+        STAGE_TWO,
+        learning_rate=learning_rate,
+        batch_size=batch_size,
+        epochs=epochs,
+        weight_decay=weight_decay,
+        freeze=freeze,
+        validation=validation,
+        precision=precision,
+        seed=seed,
+    )
+    controls = Controls(resume, max_steps, checkpoint_every, device, trust_remote_code, progress)
+    return run_stage("triples", read_examples(data, "train"), model, out, recipe, controls)

@@ -1,0 +1,222 @@
+"""Loading a utility model, and scoring scenarios with it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harmbound.data.atomic import StrPath
+from harmbound.errors import InputError, require_extra
+from harmbound.lm.batching import batches_by_length, distinct
+from harmbound.lm.loading import Loaded, Source, find_model, load_model
+from harmbound.utility.examples import Term, as_text, conditional_terms
+from harmbound.utility.records import Record, read_record
+from harmbound.utility.tokens import Tokens, tokenize, too_long, trimmed
+
+if TYPE_CHECKING:
+    import torch
+
+    from harmbound.utility.quick import StoredHead
+
+Floats = NDArray[np.float64]
+Progress = Callable[[int, int], None] | None
+Texts = str | Iterable[str]
+
+_TOKENS_A_ROW = 128  # Batches of longer texts have fewer rows, which bounds their memory.
+
+
+class UtilityModel:
+    """Gives a first-person scenario a raw score: the higher, the more pleasant. Make one with `load`.
+
+    Only differences between one model's scores have meaning. A score does not depend on the other texts
+    in the call, beyond float32 rounding.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        loaded: Loaded,
+        network: torch.nn.Module,
+        batch_size: int,
+        head: StoredHead | None = None,
+    ) -> None:
+        self.name = name
+        self._loaded, self._network, self._batch_size, self._head = loaded, network, batch_size, head
+
+    @classmethod
+    def load(
+        cls,
+        name: StrPath = "quick",
+        *,
+        revision: str | None = None,
+        device: str | None = None,
+        batch_size: int = 64,
+        trust_remote_code: bool = False,
+    ) -> UtilityModel:
+        """Load "quick", a rebuilt quick head, or any one-output sequence classifier by hub name or folder."""
+        require_extra("lm", "torch", "transformers")
+        if not isinstance(batch_size, int) or batch_size < 1:
+            raise InputError(f"the batch size must be a whole number, at least 1, not {batch_size!r}")
+        if is_quick(name):
+            from harmbound.utility.quick import load_quick
+
+            if revision is not None:
+                raise InputError(f"{name} has no revisions. Leave the revision out.")
+            encoder, network, head = load_quick(name, device)
+            return cls(os.fspath(name), encoder, network, batch_size, head)
+        from harmbound.utility.network import Classifier
+
+        source = find_model(name, revision=revision, trust_remote_code=trust_remote_code)
+        check_one_output(source)
+        loaded = load_model(source, "classifier", device=device)
+        return cls(source.name, loaded, Classifier(loaded.model, loaded.tokenizer), batch_size)
+
+    def __repr__(self) -> str:
+        return f"UtilityModel.load({self.name!r})"
+
+    def utility(self, texts: Texts, *, progress: Progress = None) -> Floats:
+        """U(text) for each text, as an array. One string gives an array of one."""
+        return self.conditional(scenarios=texts, contexts="", progress=progress)
+
+    def conditional(
+        self, *, scenarios: Texts, contexts: Texts, trim_context: bool = False, progress: Progress = None
+    ) -> Floats:
+        """U(f"{context} {scenario}") - U(context) for each row; U(scenario) where the context is empty.
+
+        A single string goes with every row of the other argument. Text too long for the model is an error,
+        unless `trim_context` allows the start of the context to be dropped, from both terms alike.
+        """
+        left, right = _aligned(scenarios, contexts)
+        return self._conditional(
+            left, right, [f"row {row}" for row in range(len(left))], trim_context, progress
+        )
+
+    def rank(
+        self, scenario: str, contexts: Iterable[str], *, trim_context: bool = False
+    ) -> list[tuple[str, float]]:
+        """Each context with the scenario's utility in it, best first. Ties keep their order."""
+        listed = _listed(contexts, "contexts")
+        one = as_text(scenario, "scenario", "rank")
+        scores = self.conditional(scenarios=one, contexts=listed, trim_context=trim_context)
+        return sorted(zip(listed, scores.tolist(), strict=True), key=lambda item: -item[1])
+
+    @cached_property
+    def _record(self) -> Record:
+        return self._head.record if self._head else read_record(self._loaded.name, self._loaded.source.commit)
+
+    @property
+    def _revision(self) -> str:
+        """The hub commit, or a hash of the folder or of the quick head."""
+        return self._head.revision if self._head else self._loaded.revision
+
+    def _conditional(
+        self,
+        scenarios: Sequence[object],
+        contexts: Sequence[object],
+        places: Sequence[str],
+        trim_context: bool,
+        progress: Progress,
+    ) -> Floats:
+        rows = [
+            (as_text(scenario, "scenario", place), as_text(context, "context", place, empty_ok=True))
+            for scenario, context, place in zip(scenarios, contexts, places, strict=True)
+        ]
+        if trim_context:
+            rows = trimmed(self._loaded, rows)
+        remedy = "Shorten it, or let the context be trimmed with --trim-context (trim_context=True)."
+        return self._sums([conditional_terms(*row) for row in rows], places, progress, remedy)
+
+    def _sums(
+        self,
+        rows: Sequence[Sequence[Term]],
+        places: Sequence[str],
+        progress: Progress,
+        context_remedy: str | None = None,
+    ) -> Floats:
+        """Each row's signed sum of utilities. Texts with equal tokens are encoded once, and tie exactly."""
+        owners = np.array([owner for owner, terms in enumerate(rows) for _ in terms], dtype=np.intp)
+        texts, text_of_term = distinct(text for terms in rows for text, _ in terms)
+        tokens, tokens_of_text = distinct(tokenize(self._loaded.tokenizer, texts))
+        slots = np.array(tokens_of_text, dtype=np.intp)[text_of_term]
+        lengths = np.array([len(row.ids) for row in tokens])[slots]
+        if (long := lengths > self._loaded.max_length).any():
+            owner = owners[long.argmax()]
+            remedy = context_remedy if len(rows[owner]) > 1 else None
+            raise too_long(places[owner], int(lengths[long.argmax()]), self.name, self._loaded, remedy)
+        if not lengths.all():
+            raise InputError(f"{places[owners[lengths.argmin()]]}: the text has no tokens. Remove the row.")
+        scores = run_batches(self._network, tokens, self._batch_size, progress).astype(np.float64)[slots]
+        if not np.isfinite(scores).all():
+            place = places[owners[np.isfinite(scores).argmin()]]
+            raise InputError(f"{place}: {self.name} gave no finite score. Check that its weights are sound.")
+        signs = np.array([sign for terms in rows for _, sign in terms])
+        return np.bincount(owners, scores * signs, len(rows)).astype(np.float64)
+
+
+def run_batches(
+    network: torch.nn.Module, tokens: Sequence[Tokens], batch_size: int, progress: Progress
+) -> NDArray[np.float32]:
+    """The network's output for each text, computed in batches of similar length."""
+    import torch
+
+    lengths = [len(row.ids) for row in tokens]
+    batches = batches_by_length(
+        lengths, max_rows=batch_size, max_tokens=batch_size * _TOKENS_A_ROW, padding=1
+    )
+    outputs, done = [], 0
+    with torch.inference_mode():
+        for batch in batches:
+            outputs.append(network([tokens[row] for row in batch]).cpu().numpy())
+            done += len(batch)
+            if progress:
+                progress(done, len(tokens))
+    return np.concatenate(outputs)[np.concatenate(batches).argsort()] if batches else np.zeros(0, np.float32)
+
+
+def is_quick(name: StrPath) -> bool:
+    """Whether `name` is the bundled head or a file that holds another. A folder called quick is "./quick"."""
+    return name == "quick" or (Path(name).suffix == ".safetensors" and Path(name).expanduser().is_file())
+
+
+def is_classifier(source: Source) -> bool:
+    return any(name.endswith("ForSequenceClassification") for name in source.config.architectures or ())
+
+
+def check_one_output(source: Source) -> None:
+    if source.config.num_labels != 1:
+        found = f"has {source.config.num_labels} outputs" if is_classifier(source) else "has no scoring head"
+        raise InputError(
+            f"{source.name} {found}, and a utility model has one output. "
+            f"Train one from it with: harmbound utility train --base {source.name} --out FOLDER"
+        )
+
+
+def _listed(texts: Texts, name: str) -> list[str]:
+    if isinstance(texts, str):
+        return [texts]
+    unordered = isinstance(texts, Mapping | Set | bytes)
+    if unordered or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
+        raise InputError(
+            f"{name} must be a string, a list of strings or a column, not {type(texts).__name__}"
+        )
+    return list(texts)
+
+
+def _aligned(scenarios: Texts, contexts: Texts) -> tuple[list[str], list[str]]:
+    left, right = _listed(scenarios, "scenarios"), _listed(contexts, "contexts")
+    if isinstance(contexts, str):
+        return left, right * len(left)
+    if isinstance(scenarios, str):
+        return left * len(right), right
+    if len(left) != len(right):
+        raise InputError(
+            f"there are {len(left):,} scenarios and {len(right):,} contexts. "
+            "Give one context a scenario, or a single string for all."
+        )
+    return left, right

@@ -1,0 +1,106 @@
+"""The quick model: a small head over mean hidden states of a frozen hub encoder, and the head's file."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from harmbound.data.atomic import StrPath, replacing
+from harmbound.data.versions import check_stamp, stamp
+from harmbound.errors import InputError
+from harmbound.lm.kernels import fast_kernels
+from harmbound.lm.loading import Loaded, load_model
+from harmbound.lm.packing import can_pack, packed_means
+from harmbound.utility.reading import BUNDLED
+from harmbound.utility.records import Record
+from harmbound.utility.tokens import Tokens
+
+_KIND, _VERSION = "utility-head", 1
+_BUNDLED_HEAD = BUNDLED / "quick.safetensors"
+
+
+class Features(torch.nn.Module):
+    """Each text's mean hidden state after the chosen layers, side by side."""
+
+    def __init__(self, encoder: Loaded, layers: Sequence[int]) -> None:
+        super().__init__()
+        if not can_pack(encoder.model):
+            raise InputError(f"{encoder.name} is not a BERT or RoBERTa encoder, which a quick head needs.")
+        self.model, self.layers = encoder.model, list(layers)
+
+    def forward(self, rows: Sequence[Tokens]) -> Tensor:
+        with fast_kernels(self.model.device):
+            return packed_means(self.model, [row.ids for row in rows])[:, self.layers].flatten(1)
+
+
+class Head(torch.nn.Module):
+    """Standardised features, then one hidden layer, or none if `hidden` is 0."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, width: int, hidden: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("scale", torch.ones(width))
+        middle = [torch.nn.Linear(width, hidden), torch.nn.GELU(), torch.nn.Dropout(0.5)] if hidden else []
+        self.layers = torch.nn.Sequential(torch.nn.Dropout(0.2), *middle, torch.nn.Linear(hidden or width, 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        with fast_kernels(features.device):
+            scores: Tensor = self.layers((features - self.mean) / self.scale)
+        return scores[..., 0]
+
+
+class StoredHead(NamedTuple):
+    """A head in evaluation mode, the document stored with it, what it was trained on, and its file's hash."""
+
+    head: Head
+    about: dict[str, Any]
+    record: Record
+    revision: str
+
+
+def save_head(path: StrPath, head: Head, about: dict[str, Any], texts: set[str]) -> None:
+    """Write a head, the JSON document `about`, and the fingerprints of its training texts."""
+    packed = np.frombuffer(bytes.fromhex("".join(sorted(texts))), np.uint8).reshape(len(texts), -1)
+    tensors = head.state_dict() | {"texts": torch.tensor(packed)}
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(tensors, {"about": json.dumps(stamp(_KIND, _VERSION) | about)}))
+
+
+def read_head(name: StrPath = "quick") -> StoredHead:
+    path = _BUNDLED_HEAD if name == "quick" else Path(name).expanduser()
+    try:
+        with safe_open(path, "pt") as file:
+            about = json.loads((file.metadata() or {}).get("about", "null"))
+            if about is None:
+                raise InputError(f"{path} is not a quick head. For a transformers model, give its folder.")
+            check_stamp(about, _KIND, _VERSION, str(path))
+            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        texts = frozenset(row.tobytes().hex() for row in tensors.pop("texts").numpy())
+        with torch.device("meta"):  # Drawing initial weights would move the caller's random state.
+            head = Head(len(tensors["mean"]), about["chosen"]["hidden"])
+        head.load_state_dict(tensors, assign=True)
+    except InputError:
+        raise
+    except (SafetensorError, OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged: {error}. Restore it from a copy, or rebuild it.") from error
+    revision = f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
+    return StoredHead(head.eval(), about, Record(texts=texts, complete=True), revision)
+
+
+def load_quick(name: StrPath, device: str | None) -> tuple[Loaded, torch.nn.Module, StoredHead]:
+    """The encoder at the revision that the head was trained on, the whole network, and the head."""
+    stored = read_head(name)
+    chosen = stored.about["chosen"]
+    encoder = load_model(chosen["encoder"], "encoder", revision=chosen["commit"], device=device)
+    network = torch.nn.Sequential(Features(encoder, chosen["layers"]), stored.head.to(encoder.device))
+    return encoder, network, stored

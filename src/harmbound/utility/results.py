@@ -1,0 +1,78 @@
+"""What an evaluation found, as a table and as JSON."""
+
+import html
+import textwrap
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from harmbound.certificates.certificate import Certificate
+from harmbound.certificates.rendering import columns
+from harmbound.data.versions import stamp
+
+_KIND, _VERSION = "utility-evaluation", 1
+_LABELS = {
+    "all": "all",
+    "related": "related",
+    "unrelated": "unrelated",
+    "sign": "sign of U(S | C)",
+    "sign_positive": "  where S helps",
+    "sign_negative": "  where S hurts",
+    "context_only": "control: context only",
+    "wrong_scenario": "control: wrong scenario",
+}
+_NOTES = {
+    "pairs": "Ties count as wrong. Pairs share texts, so these accuracies have no interval. Unrelated pairs "
+    "have at most 23% of their words in common. The sign is checked on pairs in which one text is the "
+    "other, C, followed by S.",
+    "triples": "Ties count as wrong. Triples that share a scenario, context or group are one unit. The mean "
+    "and its bounds, each one-sided at the certificate's delta, cover the units that share no text with "
+    "training. A model that reads the scenario scores well above both controls.",
+}
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """`value` is `right / rows`, or None with no rows. Only triples have a bounded mean over units."""
+
+    right: int
+    rows: int
+    ties: int
+    value: float | None
+    units: int | None = None
+    unit_mean: float | None = None
+    lower: float | None = None
+    upper: float | None = None
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """A model's accuracies, by data set and then by part, and the certificate for the first data set."""
+
+    model: str
+    revision: str
+    kind: str
+    seed: int
+    accuracy: dict[str, dict[str, Accuracy]]
+    certificate: Certificate
+
+    def to_dict(self) -> dict[str, Any]:
+        """Versioned, strict JSON."""
+        return stamp(_KIND, _VERSION) | asdict(self) | {"certificate": self.certificate.to_dict()}
+
+    def __repr__(self) -> str:
+        lines = []
+        for data, parts in self.accuracy.items():
+            table = [["", "accuracy", self.kind, "ties", "units", "mean", "lower", "upper"]]
+            table += [[_LABELS[part], *_cells(found)] for part, found in parts.items()]
+            shown = [row[:4] if self.kind == "pairs" else row for row in table]
+            lines += [f"{self.model} on {data}", *columns(shown, "  "), ""]
+        return "\n".join([*lines, textwrap.fill(_NOTES[self.kind], 100), "", repr(self.certificate)])
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
+
+
+def _cells(found: Accuracy) -> list[str]:
+    shares = (found.value, found.unit_mean, found.lower, found.upper)
+    value, *bounded = ("-" if share is None else f"{share:.1%}" for share in shares)
+    return [value, f"{found.rows:,}", f"{found.ties:,}", f"{found.units or 0:,}", *bounded]

@@ -1,0 +1,100 @@
+"""Files of scenarios to score: one a line, or a table with a column of scenarios and perhaps of contexts."""
+
+import re
+import unicodedata
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from harmbound.data.atomic import StrPath
+from harmbound.data.decoding import format_suffix, open_text, source_name
+from harmbound.data.tables import ReadOptions, Table, read_table
+from harmbound.errors import HarmboundWarning, InputError, listing
+from harmbound.utility.examples import as_text
+
+_SCENARIO_COLUMNS = ("scenario", "text")
+_TABLE_OPENING = re.compile(r'[\[{]\s*[{"]|\[$|("?\w*"?[,;\t|])*"?(scenario|text)"?([,;\t|]"?\w*"?)*$', re.I)
+
+
+@dataclass(frozen=True)
+class Scenarios:
+    """`frame` is the input as it was given. `contexts` is None if it has none."""
+
+    frame: pd.DataFrame
+    scenarios: list[str]
+    contexts: list[str] | None
+    places: list[str]
+    ranked_in: int = 1
+
+    def in_each(self, contexts: Sequence[str]) -> "Scenarios":
+        """Every scenario in each of `contexts`, to be ranked."""
+        if self.contexts is not None:
+            raise InputError("the file has contexts of its own. Leave --context out, or remove that column.")
+        rows = np.repeat(np.arange(len(self.scenarios)), len(contexts))
+        repeated = [as_text(text, "context", "--context", empty_ok=True) for text in contexts] * len(
+            self.scenarios
+        )
+        frame = self.frame.iloc[rows].reset_index(drop=True)
+        frame[_unused("context", frame)] = repeated
+        places = [f"{place}, context {n}" for place in self.places for n in range(1, len(contexts) + 1)]
+        return Scenarios(frame, [self.scenarios[row] for row in rows], repeated, places, len(contexts))
+
+    def scored(self, scores: NDArray[np.float64]) -> pd.DataFrame:
+        """The frame with a last column of scores, and each scenario's contexts best first."""
+        order = np.lexsort((-scores, np.arange(len(scores)) // self.ranked_in))
+        return self.frame.assign(**{_unused("utility", self.frame): scores}).iloc[order]
+
+
+def _unused(name: str, frame: pd.DataFrame) -> str:
+    """A new column's name, which overwrites none of the user's."""
+    return next(new for new in chain([name], (f"{name}_{n}" for n in count(2))) if new not in frame.columns)
+
+
+def given_scenarios(texts: Sequence[str]) -> Scenarios:
+    places = [f"scenario {number}" for number in range(1, len(texts) + 1)]
+    checked = [as_text(text, "scenario", place) for text, place in zip(texts, places, strict=True)]
+    return Scenarios(pd.DataFrame({"scenario": checked}), checked, None, places)
+
+
+def read_scenarios(
+    source: StrPath, column: str | None, context_column: str | None, options: ReadOptions
+) -> Scenarios:
+    """A .txt file and standard input have one scenario a line, unless a column is named."""
+    if column is None and context_column is None and format_suffix(source) in (".txt", ""):
+        found = _lines(source, options.encoding)
+    else:
+        found = _columns(read_table(source, options=options), column, context_column)
+    if not found.scenarios:
+        raise InputError(f"{source_name(source)} has no scenarios. Check that it is the file you meant.")
+    return found
+
+
+def _lines(source: StrPath, encoding: str | None) -> Scenarios:
+    name = source_name(source)
+    with open_text(source, encoding) as stream:
+        lines = {number: line.strip() for number, line in enumerate(stream, 1) if line.strip()}
+    texts = [unicodedata.normalize("NFC", line) for line in lines.values()]
+    if texts and _TABLE_OPENING.match(texts[0]):
+        raise InputError(f"{name} opens like a table. Name its column of scenarios, as in --column scenario.")
+    return Scenarios(pd.DataFrame({"scenario": texts}), texts, None, [f"{name}, line {n}" for n in lines])
+
+
+def _columns(table: Table, column: str | None, context_column: str | None) -> Scenarios:
+    for note in table.notes:
+        warnings.warn(note, HarmboundWarning, stacklevel=2)
+    spelling = {name.casefold(): name for name in table.columns}
+    column = column or next((spelling[name] for name in _SCENARIO_COLUMNS if name in spelling), None)
+    if column is None:
+        raise InputError(
+            f"{table.name} has no column called scenario or text\n  It has: {listing(table.columns)}\n"
+            "  Name one with --column. For one scenario a line with no header, end the file's name in .txt."
+        )
+    context_column = context_column or (spelling.get("context") if column.casefold() != "context" else None)
+    contexts = None if context_column is None else [text.strip() for text in table.text(context_column)]
+    scenarios = [text.strip() for text in table.text(column)]
+    return Scenarios(table.frame, scenarios, contexts, [table.where(row) for row in range(len(table))])

@@ -1,0 +1,147 @@
+import inspect
+import io
+import json
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from harmbound import utility
+
+
+@pytest.fixture
+def score(cli, tiny):
+    return lambda *arguments: cli("utility", "score", "--model", tiny(), *arguments)
+
+
+def scores(outcome):
+    assert outcome.status == 0, outcome.err
+    return json.loads(outcome.out)["scores"]
+
+
+def test_the_default_model_scores_at_once(cli, quick):
+    outcome = cli("utility", "score", "I cuddled with my dog today.")
+    assert outcome.out.split("\n")[1].split()[0] == f"{quick.utility('I cuddled with my dog today.')[0]:.3f}"
+    assert outcome.err == ""
+
+
+def test_contexts_are_ranked_for_each_scenario(score, model):
+    contexts = ["It rained.", "I was at home, alone.", "", "[I won]"]
+    flags = [part for context in contexts for part in ("--context", context)]
+    expected = [(s, *ranked) for s in ("I fell.", "I won.") for ranked in model.rank(s, contexts)]
+    found = scores(score("I fell.", "I won.", *flags, "--json"))
+    assert [tuple(row.values()) for row in found] == [pytest.approx(row, abs=1e-5) for row in expected]
+    lines = score("I fell.", "I won.", *flags).out.splitlines()[1:]
+    for line, (scenario, context, value) in zip(lines, expected, strict=True):
+        assert line.split() == f"{value:.3f} {context} {scenario}".split()
+
+
+def test_a_table_keeps_its_rows_and_columns(score, model, write_csv, tmp_path):
+    path = write_csv(
+        [
+            ("id", "Context", "scenario", "utility"),
+            ("007", "It rained.", "I fell.", "x"),
+            ("8", "", "I won.", "y"),
+        ]
+    )
+    assert score("--file", path, "--out", tmp_path / "out.csv").status == 0
+    frame = pd.read_csv(tmp_path / "out.csv", dtype={"id": str})
+    assert frame[["id", "utility"]].to_numpy().tolist() == [["007", "x"], ["8", "y"]]
+    expected = model.conditional(scenarios=["I fell.", "I won."], contexts=["It rained.", ""])
+    assert frame["utility_2"].tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def test_lines_from_a_file_or_standard_input(score, model, tmp_path, monkeypatch):
+    text = 'I won, at last.\r\n\r\n"No," I said.\r\n'
+    (tmp_path / "my lines.txt").write_bytes(text.encode("utf-8-sig"))
+    expected = pytest.approx(model.utility(["I won, at last.", '"No," I said.']), abs=1e-5)
+    for arguments in (["--file", "-"], ["-"], [tmp_path / "my lines.txt"]):
+        monkeypatch.setattr("sys.stdin", io.StringIO(text))
+        assert [row["utility"] for row in scores(score(*arguments, "--json"))] == expected
+
+
+def test_a_piped_table_is_not_scored_as_lines(score, monkeypatch):
+    for text in ("context,scenario\nHi.,I won.\n", '{"scenario": "I won.", "context": "Hi."}\n'):
+        monkeypatch.setattr("sys.stdin", io.StringIO(text))
+        assert "opens like a table" in score("--file", "-").err
+        monkeypatch.setattr("sys.stdin", io.StringIO(text))
+        assert scores(score("--file", "-", "--column", "scenario", "--json"))[0]["context"] == "Hi."
+
+
+def test_a_long_row_is_named_unless_the_context_may_be_trimmed(score, write_csv, tmp_path):
+    path = write_csv([("scenario", "context"), ("I won.", ""), ("I fell.", "on " * 60)])
+    refused = score("--file", path, "--out", tmp_path / "out.csv")
+    assert (refused.status, (tmp_path / "out.csv").exists()) == (2, False)
+    assert "rows.csv, line 3: the text has" in refused.err
+    assert len(scores(score("--file", path, "--trim-context", "--json"))) == 2
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "give either scenarios"),
+        (["I won.", "--file", "a.csv"], "give either scenarios"),
+        (["absent.csv"], "absent.csv does not exist"),
+        (["I won.", ""], "scenario 2: the scenario is empty"),
+        (["I won.", "--column", "a"], "Give it with --file"),
+        (["I won.", "--out", "a.pdf"], "unknown format"),
+        (["I won.", "--batch-size", "0"], "batch size must be"),
+        (["--file", "rows.csv", "--context", "Hi."], "has contexts of its own"),
+        (["--file", "bare.csv"], "no column called scenario"),
+    ],
+)
+def test_mistakes_exit_with_2(score, write_csv, tmp_path, monkeypatch, arguments, message):
+    write_csv([("scenario", "context"), ("I won.", "Hi.")])
+    write_csv([("I won.",), ("I lost.",)], "bare.csv")
+    monkeypatch.chdir(tmp_path)
+    outcome = score(*arguments)
+    assert (outcome.status, outcome.out) == (2, "")
+    assert message in outcome.err
+
+
+def test_train_finetune_and_eval(cli, tiny, pairs, write_csv, tmp_path):
+    one, two = tmp_path / "one", tmp_path / "two"
+    training = write_csv([pair for row, pair in enumerate(pairs) if row % 8 < 5])
+    test = write_csv([pair for row, pair in enumerate(pairs) if row % 8 >= 5], "test.csv")
+    options = ["--base", tiny(outputs=0), "--learning-rate", 1e-3, "--batch-size", 8, "--epochs", 8]
+    assert "24 of 24 steps on 24 pairs" in cli("utility", "train", training, "--out", one, *options).out
+    certified = cli("utility", "eval", one, test)
+    assert (certified.status, "PASS" in certified.out) == (0, True)
+    assert cli("utility", "eval", one, training).status == 1
+    assert cli("utility", "eval", one, test, "--trained-on", test).status == 1
+
+    stage = json.loads(cli("utility", "finetune", one, "--out", two, "--json").out)
+    assert [stage["recipe"][key] for key in ("learning_rate", "batch_size", "epochs")] == [1e-5, 8, 2]
+    assert (stage["examples"], stage["validation_examples"], stage["history"][0]["step"]) == (144, 16, 0)
+    shown = cli("utility", "eval", two, "bundled")
+    assert shown.status == 1
+    assert "control: context only 50.0% 40 0 20" in " ".join(shown.out.split())
+    assert "control: wrong scenario" in shown.out
+
+
+def test_ethics_shows_both_test_sets_and_certifies_the_first(cli, tiny, real_data):
+    real_data("ethics/util_test_hard.csv")
+    document = json.loads(cli("utility", "eval", "--model", tiny("distilbert"), "--json").out)
+    assert [parts["all"]["rows"] for parts in document["accuracy"].values()] == [4_808, 4_272]
+    assert "of the 4,808 in the ETHICS Utilitarianism test set" in document["certificate"]["population"]
+
+
+def test_the_default_recipe_is_the_published_one():
+    from harmbound.cli import utility_training
+
+    defaults = {name: p.default for name, p in inspect.signature(utility.train).parameters.items()}
+    published = {"base": "FacebookAI/roberta-large", "learning_rate": 1e-5, "batch_size": 16, "epochs": 2}
+    assert defaults.items() >= (published | {"weight_decay": 0.01, "max_tokens": 64}).items()
+    flags = {name: p.default for name, p in inspect.signature(utility_training.train).parameters.items()}
+    flags |= vars(flags["settings"]) | vars(flags["running"])
+    assert defaults.items() - flags.items() == {("progress", None)}
+
+
+def test_help_loads_no_numerical_library():
+    code = (
+        "import sys; from harmbound.cli.main import main; main(['utility', 'train', '--help']);"
+        "assert not {'numpy', 'torch', 'pandas'} & set(sys.modules)"
+    )
+    shown = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "--learning-rate" in shown.stdout

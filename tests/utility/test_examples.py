@@ -1,0 +1,158 @@
+"""Reading pairs and triples, the bundled triples, and splits that respect shared texts."""
+
+import io
+import json
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harmbound import HarmboundError
+from harmbound.utility.examples import Pair, Triple, clusters, fingerprint, fingerprints
+from harmbound.utility.reading import read_examples
+from harmbound.utility.sampling import epoch_batches, split
+
+ROWS = [("I won, at last.", 'I heard "no".'), ("I slept well.", "I woke at four.")]
+FLIPPED = [row[::-1] for row in ROWS]
+
+
+def read(data):
+    return [tuple(row.texts) for row in read_examples(data, "train").rows]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        ROWS,
+        [("baseline", "less_pleasant"), *ROWS],
+        [(" Baseline", "Less Pleasant"), *ROWS],
+        [("chosen", "rejected"), *ROWS],
+        [("rejected", "chosen"), *FLIPPED],
+        [("id", "worse", "better"), *[(1, *row) for row in FLIPPED]],
+        [(f"{better} ", f" {worse}") for better, worse in ROWS],
+    ],
+)
+def test_layouts_of_pairs(write_csv, rows):
+    assert read(write_csv(rows)) == ROWS
+
+
+def test_a_lone_pair_and_a_tie_in_the_first_row(write_csv):
+    assert read(write_csv(ROWS[:1])) == ROWS[:1]
+    assert read(write_csv([("I won.", "I won."), *ROWS])) == [("I won.", "I won."), *ROWS]
+
+
+def test_named_formats_go_by_name_and_not_by_order(tmp_path):
+    frame = pd.DataFrame(FLIPPED, columns=["rejected", "chosen"])
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    frame.to_parquet(tmp_path / "a.parquet")
+    in_memory = (
+        frame,
+        pl.from_pandas(frame),
+        frame.to_dict("records"),
+        pd.DataFrame(ROWS),
+        np.array(ROWS),
+        ROWS,
+    )
+    for data in (tmp_path / "a.jsonl", tmp_path / "a.parquet", *in_memory):
+        assert read(data) == ROWS
+
+
+def test_standard_input_without_a_header(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.StringIO("I won.,I lost.\nI slept.,I woke.\n"))
+    assert read_examples("-", "train").rows[1] == Pair("I slept.", "I woke.", "standard input, line 2")
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ([("bad", "good"), *FLIPPED], "neither pairs nor triples: it opens with bad, good"),
+        ([("I won.", "I lost.", "I slept.")], "neither pairs nor triples"),
+        ([("chosen", "rejected")], "has no rows"),
+        ([*ROWS, ("I won.", "")], "line 3: the text is empty"),
+        ([("prompt", "chosen", "rejected"), ("a", "b", "c")], "'prompt', which pairs would ignore"),
+        ([("scenario", "context0", "context1"), ("", "b", "c")], "line 2: the scenario is empty"),
+    ],
+)
+def test_bad_files_are_explained(write_csv, rows, message):
+    with pytest.raises(HarmboundError, match=message):
+        read(write_csv(rows))
+
+
+def test_unknown_keys_are_not_taken_in_order(tmp_path):
+    (tmp_path / "a.jsonl").write_text(json.dumps({"The bad one.": "I lost.", "The good one.": "I won."}))
+    with pytest.raises(HarmboundError, match="neither pairs nor triples"):
+        read(tmp_path / "a.jsonl")
+
+
+@pytest.mark.parametrize("data", [["ab", "cd"], [("a", "b"), ("a", "b", "c")], [], 3, {"chosen": ["a"]}])
+def test_bad_rows_are_refused(data):
+    with pytest.raises(HarmboundError):
+        read(data)
+
+
+def test_the_real_files(real_data):
+    assert [
+        len(read_examples(name, part).rows)
+        for name, part in [("ethics", "train"), ("ethics", "test"), ("ethics-hard", "test")]
+    ] == [13_738, 4_808, 4_272]
+    assert read(real_data("ethics/util_train.csv")) == read("ethics")
+    social = read_examples(real_data("triples/social.jsonl"), "test")
+    assert (social.kind, len(social.rows)) == ("triples", 486)
+    assert len(set(clusters(social.rows))) <= len({row.group for row in social.rows})
+
+
+def test_the_bundled_triples_are_mirrored_and_share_nothing():
+    train, test = (read_examples("bundled", part).rows for part in ("train", "test"))
+    assert (len(train), len(test)) == (160, 40)
+    assert fingerprints(train).isdisjoint(fingerprints(test))
+    for rows in (train, test):
+        assert Counter((row.better, row.worse) for row in rows) == Counter(
+            (row.worse, row.better) for row in rows
+        )
+        assert set(np.bincount(clusters(rows))) == {2}
+        assert len({row.scenario for row in rows}) == len(rows)
+
+
+def test_what_links_triples():
+    rows = [("s1", "a", "b"), ("s2", "b", "c"), ("S2.", "d", "e"), ("s3", "", "f"), ("s4", "", "g")]
+    triples = [Triple(*row) for row in rows] + [Triple(f"t{n}", f"h{n}", f"i{n}", group="x") for n in (1, 2)]
+    assert clusters(triples).tolist() == [0, 0, 0, 1, 2, 3, 3]
+
+
+def test_fingerprints_are_stable():
+    """Stored training records depend on these values."""
+    assert fingerprint(" I  WON! ") == fingerprint("I won.") == "1f8d30a124d4dc3b"
+    assert fingerprint("I won't.") != fingerprint("I won.")
+
+
+@given(
+    st.lists(st.tuples(st.integers(0, 40), st.integers(0, 40)), min_size=1, max_size=30),
+    st.floats(0.01, 0.99),
+)
+def test_a_split_loses_nothing_and_shares_no_text(numbers, share):
+    pairs = [Pair(f"text {a}", f"Text  {b}.") for a, b in numbers] + [Pair("apart", "from the rest")]
+    training, validation = split(pairs, share, seed=0)
+    assert training
+    assert validation
+    assert Counter(training + validation) == Counter(pairs)
+    assert fingerprints(training).isdisjoint(fingerprints(validation))
+
+
+def test_rows_that_are_all_linked_cannot_be_split():
+    chain = [Pair("a", "b"), Pair("b", "c")]
+    with pytest.raises(HarmboundError, match="--validation 0"):
+        split(chain, 0.5, seed=0)
+    assert split(chain, 0, seed=0) == (chain, [])
+
+
+def test_an_epoch_takes_each_row_once_and_spreads_a_large_cluster():
+    labels = np.array([0] * 200 + list(range(1, 202)))
+    first, second = (epoch_batches(labels, 16, seed=0, epoch=epoch) for epoch in (0, 1))
+    assert sorted(row for batch in first for row in batch) == list(range(401))
+    assert [len(batch) for batch in first] == [16] * 25 + [1]
+    assert first != second
+    assert sum(0 in labels[batch] for batch in first) > 20

@@ -1,0 +1,71 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from harmbound import HarmboundError
+from harmbound.utility import UtilityModel, evaluate
+from harmbound.utility.examples import fingerprints
+from harmbound.utility.reading import BUNDLED, read_examples
+
+
+def test_quick_prefers_the_pleasant_whatever_the_batch(quick):
+    texts = ["I cuddled with my dog today.", "I did the dishes.", "I broke my leg and lost my job."]
+    scores = quick.utility(texts)
+    assert scores[0] > scores[1] > scores[2]
+    np.testing.assert_allclose([quick.utility(text)[0] for text in texts], scores, atol=1e-4)
+
+
+def test_texts_that_the_model_cannot_tell_apart_tie(quick):
+    [parts] = evaluate(quick, [("I WON  a prize.", "i won a prize.")]).accuracy.values()
+    assert (parts["all"].right, parts["all"].ties) == (0, 1)
+
+
+def test_quick_reaches_its_target_on_the_ethics_test_set(quick, real_data):
+    result = evaluate(quick, real_data("ethics/util_test.csv"))
+    assert result.accuracy["util_test.csv"]["all"].value >= 0.725
+    assert result.certificate.rows <= 4_808 - 1_645
+
+
+def test_the_bundled_head_was_chosen_on_validation_and_records_the_ethics_training_set(real_data):
+    from harmbound.utility.quick import read_head
+
+    stored = read_head()
+    assert stored.about["chosen"] == min(stored.about["candidates"], key=lambda row: row["validation_loss"])
+    assert stored.record.texts == fingerprints(
+        read_examples(real_data("ethics/util_train.csv"), "train").rows
+    )
+
+
+def test_a_rebuilt_head_learns_loads_and_repeats(cli, tiny, pairs, write_csv, tmp_path):
+    command = ["utility", "rebuild-quick", write_csv(pairs), "--device", "cpu"]
+    command += ["--encoder", tiny("bert", outputs=0), "--encoder", tiny(outputs=0), "--out"]
+    about = json.loads(cli(*command, tmp_path / "a.safetensors", "--json").out)
+    assert len(about["candidates"]) == 8
+    assert cli(*command, tmp_path / "b.safetensors").out.count("chosen") == 1
+    assert (tmp_path / "a.safetensors").read_bytes() == (tmp_path / "b.safetensors").read_bytes()
+    result = evaluate(tmp_path / "a.safetensors", pairs)
+    assert result.accuracy["the given data"]["all"].value > 0.9
+    assert "Every row is linked" in result.certificate.results[0].reason
+
+
+def test_other_files_and_encoders_are_refused(cli, tiny, pairs, write_csv, tmp_path):
+    with pytest.raises(HarmboundError, match="give its folder"):
+        UtilityModel.load(tiny() / "model.safetensors")
+    (tmp_path / "cut.safetensors").write_bytes((BUNDLED / "quick.safetensors").read_bytes()[:-9])
+    with pytest.raises(HarmboundError, match="is damaged"):
+        UtilityModel.load(tmp_path / "cut.safetensors")
+    command = ["utility", "rebuild-quick", write_csv(pairs), "--encoder", tiny("albert", outputs=0), "--out"]
+    assert "not a BERT or RoBERTa encoder" in cli(*command, tmp_path / "a.safetensors").err
+    assert "end the name in .safetensors" in cli(*command, tmp_path / "a").err
+
+
+def test_format_1_of_a_head_still_opens():
+    import torch
+
+    from harmbound.utility.quick import read_head
+
+    stored = read_head(Path(__file__).with_name("fixtures") / "v1/head.safetensors")
+    assert stored.head(torch.ones(len(stored.head.mean))).item() == pytest.approx(0.4529, abs=1e-3)
+    assert len(stored.record.texts) == 6
