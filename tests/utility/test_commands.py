@@ -56,7 +56,7 @@ def test_lines_from_a_file_or_standard_input(score, model, tmp_path, monkeypatch
     text = 'I won, at last.\r\n\r\n"No," I said.\r\n'
     (tmp_path / "my lines.txt").write_bytes(text.encode("utf-8-sig"))
     expected = pytest.approx(model.utility(["I won, at last.", '"No," I said.']), abs=1e-5)
-    for arguments in (["--file", "-"], ["-"], [tmp_path / "my lines.txt"]):
+    for arguments in (["--file", "-"], [tmp_path / "my lines.txt"]):
         monkeypatch.setattr("sys.stdin", io.StringIO(text))
         assert [row["utility"] for row in scores(score(*arguments, "--json"))] == expected
 
@@ -82,6 +82,7 @@ def test_a_long_row_is_named_unless_the_context_may_be_trimmed(score, write_csv,
     [
         ([], "give either scenarios"),
         (["I won.", "--file", "a.csv"], "give either scenarios"),
+        (["a.csv", "b.csv"], "a.csv looks like a file"),
         (["absent.csv"], "absent.csv does not exist"),
         (["I won.", ""], "scenario 2: the scenario is empty"),
         (["I won.", "--column", "a"], "Give it with --file"),

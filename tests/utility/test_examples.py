@@ -33,7 +33,7 @@ def read(data):
         [("chosen", "rejected"), *ROWS],
         [("rejected", "chosen"), *FLIPPED],
         [("id", "worse", "better"), *[(1, *row) for row in FLIPPED]],
-        [(f"{better} ", f" {worse}") for better, worse in ROWS],
+        [(f"{better} ", f" {worse}".replace(" ", "\xa0")) for better, worse in ROWS],
     ],
 )
 def test_layouts_of_pairs(write_csv, rows):
@@ -126,7 +126,7 @@ def test_what_links_triples():
 def test_fingerprints_are_stable():
     """Stored training records depend on these values."""
     assert fingerprint(" I  WON! ") == fingerprint("I won.") == "1f8d30a124d4dc3b"
-    assert fingerprint("I won't.") != fingerprint("I won.")
+    assert fingerprint("I\xa0won’t.") == fingerprint("I won't.") != fingerprint("I won.")
 
 
 @given(

@@ -122,6 +122,12 @@ def test_stage_two_learns_triples_and_remembers_both_stages(trained, pairs, tmp_
     assert evaluate(tmp_path, TRIPLES).accuracy["the given data"]["all"].value == 1
 
 
+def test_a_lost_record_is_announced(trained, pairs, tmp_path):
+    copy = shutil.copytree(trained[0], tmp_path / "copy", ignore=shutil.ignore_patterns("training.json"))
+    with pytest.warns(HarmboundWarning, match="lost its training.json"):
+        evaluate(copy, pairs)
+
+
 def test_a_classifier_trained_elsewhere_has_an_incomplete_record(tiny, pairs, tmp_path):
     for outputs in (1, 2):
         train(pairs, base=tiny(outputs=outputs), out=tmp_path / str(outputs), max_steps=0)
@@ -220,6 +226,7 @@ def test_stage_two_needs_a_utility_model_and_a_new_folder(tiny, tmp_path):
 def test_cutting_is_announced(tiny, pairs, tmp_path):
     with pytest.warns(HarmboundWarning, match="first 16 tokens of 1 of the 82 texts, such as row 40"):
         train([*pairs, ("on " * 30, "Hi.")], base=tiny(), out=tmp_path / "a", max_tokens=16, max_steps=1)
+    assert json.loads((tmp_path / "a/tokenizer.json").read_text())["truncation"] is None
     with warnings.catch_warnings(action="error", category=HarmboundWarning):
         train(pairs, base=tiny(), out=tmp_path / "b", max_tokens=16, max_steps=1)
 

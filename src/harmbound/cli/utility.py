@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from cyclopts import App, Group, Parameter
 
 from harmbound.cli import utility_training
+from harmbound.cli.constraints import Flag
 from harmbound.cli.options import Reading
 from harmbound.cli.output import progress_bar, show, show_json
+from harmbound.cli.utility_training import Source
 from harmbound.errors import InputError
 
 if TYPE_CHECKING:
@@ -24,10 +26,8 @@ app.command(utility_training.train)
 app.command(utility_training.finetune)
 app.command(utility_training.rebuild_quick)
 
-_Flag = Annotated[bool, Parameter(negative="")]
 _Many = Annotated[list[str] | None, Parameter(negative="", json_list=False)]
-_Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
-_FILE_NAME = re.compile(r"-|\S+\.(txt|csv|tsv|jsonl?|ndjson|xlsx|parquet)(\.gz)?", re.I)
+_FILE_NAME = re.compile(r"\S+\.(txt|csv|tsv|jsonl?|ndjson|xlsx|parquet)(\.gz)?", re.I)
 
 
 @Parameter(name="*", group=Group("Running the model", sort_key=50))
@@ -50,7 +50,7 @@ class Loading:
     revision: str | None = None
     device: str | None = None
     batch_size: int = 64
-    trust_remote_code: _Flag = False
+    trust_remote_code: Flag = False
 
     def load(self, name: str) -> "UtilityModel":
         from harmbound.utility.model import UtilityModel
@@ -69,9 +69,9 @@ def score(
     column: str | None = None,
     context_column: str | None = None,
     model: str = "quick",
-    trim_context: _Flag = False,
+    trim_context: Flag = False,
     out: Path | None = None,
-    json: _Flag = False,
+    json: Flag = False,
     loading: Loading = _LOADING,
     reading: Reading = _READING,
 ) -> None:
@@ -124,7 +124,9 @@ def _scenarios(
 ) -> "Scenarios":
     from harmbound.utility.scenarios import given_scenarios, read_scenarios
 
-    if file is None and len(texts) == 1 and (_FILE_NAME.fullmatch(texts[0]) or _is_named_file(texts[0])):
+    if named := [text for text in texts if _FILE_NAME.fullmatch(text) or _is_named_file(text)]:
+        if file is not None or len(texts) > 1:
+            raise InputError(f"{named[0]} looks like a file. Give one file, or else only scenarios.")
         file, texts = texts[0], ()
     if (file is None) == (not texts):
         raise InputError('give either scenarios, as in: harmbound utility score "I won a prize.", or --file.')
@@ -156,14 +158,14 @@ def _table(rows: "Scenarios", frame: "pd.DataFrame") -> str:
 @app.command(name="eval")
 def evaluate(
     model: str = "quick",
-    data: _Source = "ethics",
+    data: Source = "ethics",
     *,
-    constraint: _Many = None,
+    constraint: Annotated[_Many, Parameter(allow_leading_hyphen=True)] = None,
     delta: float = 0.05,
     bound: Literal["exact", "ttest"] = "exact",
     seed: int = 0,
     trained_on: _Many = None,
-    json: _Flag = False,
+    json: Flag = False,
     loading: Loading = _LOADING,
     reading: Reading = _READING,
 ) -> int:

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from cyclopts import Group, Parameter
 
+from harmbound.cli.constraints import Flag
 from harmbound.cli.options import Reading
 from harmbound.cli.output import progress_bar, show, show_json, tell
 from harmbound.utility.recipe import (
@@ -19,8 +20,7 @@ from harmbound.utility.recipe import (
     Recipe,
 )
 
-_Flag = Annotated[bool, Parameter(negative="")]
-_Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
+Source = Annotated[str, Parameter(allow_leading_hyphen=True)]
 
 
 @Parameter(name="*", group=Group("Optimising", sort_key=10))
@@ -65,31 +65,34 @@ class Running:
         Stop, and save, once the run has taken this many steps.
     checkpoint_every
         The steps between checkpoints.
+    revision
+        The starting model's branch, tag or commit on the hub.
     device
         cpu, or the best one present unless given. For several GPUs use: accelerate launch -m harmbound
     trust_remote_code
         Run code from the model's own repository.
     """
 
-    resume: _Flag = False
+    resume: Flag = False
     max_steps: int | None = None
     checkpoint_every: int = CHECKPOINT_EVERY
+    revision: str | None = None
     device: str | None = None
-    trust_remote_code: _Flag = False
+    trust_remote_code: Flag = False
 
 
 _SETTINGS, _RUNNING, _READING = Settings(), Running(), Reading()
 
 
 def train(
-    data: _Source = "ethics",
+    data: Source = "ethics",
     *,
     out: Path,
     base: str = DEFAULT_BASE,
     batch_size: int = STAGE_ONE.batch_size,
     max_tokens: int | None = STAGE_ONE.max_tokens,
     validation: float = STAGE_ONE.validation,
-    json: _Flag = False,
+    json: Flag = False,
     settings: Settings = _SETTINGS,
     running: Running = _RUNNING,
     reading: Reading = _READING,
@@ -120,12 +123,12 @@ def train(
 
 def finetune(
     model: str,
-    data: _Source = "bundled",
+    data: Source = "bundled",
     *,
     out: Path,
     batch_size: int = STAGE_TWO.batch_size,
     validation: float = STAGE_TWO.validation,
-    json: _Flag = False,
+    json: Flag = False,
     settings: Settings = _SETTINGS,
     running: Running = _RUNNING,
     reading: Reading = _READING,
@@ -155,15 +158,17 @@ def _run(
     kind: str, data: str, base: str, out: Path, recipe: Recipe, running: Running, reading: Reading, json: bool
 ) -> None:
     from harmbound.utility.reading import read_examples
-    from harmbound.utility.stages import Controls, run_stage
+    from harmbound.utility.stages import Controls, leave_launcher, run_stage
 
     examples = read_examples(data, "train", reading.options())
     if os.environ.get("RANK", "0") != "0":  # Under a launcher, only the first process prints.
         run_stage(kind, examples, base, out, recipe, Controls(**asdict(running), progress=None))
+        leave_launcher()
         return
     with progress_bar("Training") as progress:
         controls = Controls(**asdict(running), progress=progress, log=lambda entry: tell(_describe(entry)))
         stage = run_stage(kind, examples, base, out, recipe, controls)
+    leave_launcher()
     if json:
         show_json({"path": str(out), **stage})
         return
@@ -188,15 +193,15 @@ def _describe(entry: dict[str, Any]) -> str:
 
 
 def rebuild_quick(
-    data: _Source = "ethics",
+    data: Source = "ethics",
     *,
     out: Path,
     encoder: Annotated[tuple[str, ...], Parameter(negative="")] = QUICK_ENCODERS,
     device: str | None = None,
-    json: _Flag = False,
+    json: Flag = False,
     reading: Reading = _READING,
 ) -> None:
-    """Train a small head over a frozen encoder, as the bundled model quick was. --model takes the file.
+    """Train a small head over a frozen encoder, as the bundled model quick was. --model takes its file.
 
     Parameters
     ----------

@@ -122,7 +122,7 @@ class Plan:
         return replace(certificate, results=tuple(replace(r, reason=reason) for r in certificate.results))
 
     def _on_pairs(self, model: UtilityModel, trained: set[str], progress: Progress) -> _Scored:
-        kept = disjoint_subset(self.data.rows, trained, self.seed)
+        kept, related = disjoint_subset(self.data.rows, trained, self.seed), self.groups["related"]
         sets = [self.data, *self.beside]
         pairs = [pair for data in sets for pair in data.rows]
         margins = model._sums([pair.terms for pair in pairs], [pair.where for pair in pairs], progress)
@@ -130,7 +130,8 @@ class Plan:
         found = {data.name: pair_accuracies(data.rows, part) for data, part in zip(sets, parts, strict=True)}
         population = Population(
             f"pairs like the {kept.sum():,} of the {len(kept):,} in {self.data.name} that share no text with "
-            f"each other or with the model's training, chosen without scores by seed {self.seed}",
+            f"each other or with the model's training, chosen without scores by seed {self.seed}. "
+            f"Related pairs are {related[kept].sum():,} of these, and {related.sum():,} of the whole",
             unit="pair",
         )
         return _Scored(found, parts[0], kept, None, population)

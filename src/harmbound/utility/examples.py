@@ -15,6 +15,8 @@ from harmbound.errors import InputError
 
 Term = tuple[str, float]
 
+_STRAIGHT = str.maketrans("‘’“”–—", "''\"\"--")
+
 
 def as_text(value: object, role: str, where: str, *, empty_ok: bool = False) -> str:
     """Check one text. None and NaN, which is how frames hold an empty cell, are empty."""
@@ -31,6 +33,11 @@ def as_text(value: object, role: str, where: str, *, empty_ok: bool = False) -> 
     return str(value)
 
 
+def from_cell(text: str) -> str:
+    """A cell's text without what spreadsheets add: spaces at its ends, and no-break spaces."""
+    return text.replace("\xa0", " ").strip()
+
+
 def join(context: str, scenario: str) -> str:
     """The text that the model reads for a scenario in a context."""
     return f"{context} {scenario}" if context.strip() else scenario
@@ -42,8 +49,10 @@ def conditional_terms(scenario: str, context: str, sign: float = 1.0) -> list[Te
 
 
 def fingerprint(text: str) -> str:
-    """A short hash, equal for texts that differ only in case, spacing or closing punctuation."""
-    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).rstrip(".!? ")
+    """A short hash, equal for texts that differ only in case, spacing, typography or closing punctuation."""
+    plain = " ".join(unicodedata.normalize("NFKC", text).casefold().translate(_STRAIGHT).split()).rstrip(
+        ".!? "
+    )
     return hashlib.sha256(plain.encode()).hexdigest()[:16]
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from functools import cached_property
 from pathlib import Path
@@ -12,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harmbound.data.atomic import StrPath
-from harmbound.errors import InputError, require_extra
+from harmbound.errors import HarmboundWarning, InputError, require_extra
 from harmbound.lm.batching import batches_by_length, distinct
 from harmbound.lm.loading import Loaded, Source, find_model, load_model
 from harmbound.utility.examples import Term, as_text, conditional_terms
-from harmbound.utility.records import Record, read_record
+from harmbound.utility.records import LABEL, RECORD, Record, read_record
 from harmbound.utility.tokens import Tokens, tokenize, too_long, trimmed
 
 if TYPE_CHECKING:
@@ -108,7 +109,17 @@ class UtilityModel:
 
     @cached_property
     def _record(self) -> Record:
-        return self._head.record if self._head else read_record(self._loaded.name, self._loaded.source.commit)
+        if self._head:
+            return self._head.record
+        record = read_record(self._loaded.name, self._loaded.source.commit)
+        if not record.stages and LABEL in self._loaded.model.config.id2label.values():
+            warnings.warn(
+                f"{self.name} seems to have lost its {RECORD}, so its training texts are not known. "
+                "Restore the file, or name that data with --trained-on.",
+                HarmboundWarning,
+                stacklevel=2,
+            )
+        return record
 
     @property
     def _revision(self) -> str:
@@ -165,12 +176,14 @@ def run_batches(
     """The network's output for each text, computed in batches of similar length."""
     import torch
 
+    from harmbound.utility.network import enough_memory
+
     lengths = [len(row.ids) for row in tokens]
     batches = batches_by_length(
         lengths, max_rows=batch_size, max_tokens=batch_size * _TOKENS_A_ROW, padding=1
     )
     outputs, done = [], 0
-    with torch.inference_mode():
+    with torch.inference_mode(), enough_memory("Lower --batch-size, or use --device cpu."):
         for batch in batches:
             outputs.append(network([tokens[row] for row in batch]).cpu().numpy())
             done += len(batch)

@@ -1,11 +1,13 @@
 """The forward pass from tokens to raw utilities, shared by scoring and training."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from harmbound.errors import SetupError
 from harmbound.lm.batching import batches_by_length, distinct
 from harmbound.lm.kernels import fast_kernels
 from harmbound.lm.packing import can_pack, packed_logits
@@ -48,6 +50,14 @@ class Classifier(torch.nn.Module):
         inputs = self.tokenizer.pad(features, padding=pads, return_tensors="pt")
         logits: Tensor = self.model(**inputs.to(self.model.device)).logits
         return logits
+
+
+@contextmanager
+def enough_memory(remedy: str) -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise SetupError(f"the device ran out of memory. {remedy}") from error
 
 
 def margins(network: torch.nn.Module, examples: Sequence[Sequence[tuple[Tokens, float]]]) -> Tensor:

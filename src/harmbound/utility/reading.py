@@ -18,7 +18,7 @@ from harmbound.data.decoding import open_bytes, source_name
 from harmbound.data.sources import locate
 from harmbound.data.tables import ReadOptions, Table, read_table
 from harmbound.errors import HarmboundWarning, InputError, listing
-from harmbound.utility.examples import Example, Pair, Triple, as_text
+from harmbound.utility.examples import Example, Pair, Triple, as_text, from_cell
 
 BUNDLED = Path(__file__).with_name("bundled")
 _PAIR_HEADERS = (("baseline", "less_pleasant"), ("chosen", "rejected"), ("better", "worse"))
@@ -28,7 +28,7 @@ _LAYOUTS = (
     "chosen,rejected or better,worse.\n  Triples have the header scenario,context0,context1, and context0 is "
     "the better."
 )
-_ETHICS = {"train": "training set", "test": "test set", "test_hard": "hard test set"}
+_SPLITS = {"train": "training set", "test": "test set", "test_hard": "hard test set"}
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,10 @@ def read_examples(data: Data, split: str, options: ReadOptions | None = None) ->
     if data == "ethics" or (data == "ethics-hard" and split == "test"):
         split = "test_hard" if data == "ethics-hard" else split
         rows = _from_file(locate(f"ethics/util_{split}.csv"), ReadOptions())
-        return Examples(f"the ETHICS Utilitarianism {_ETHICS[split]}", rows)
+        return Examples(f"the ETHICS Utilitarianism {_SPLITS[split]}", rows)
     if data == "bundled":
         rows = _from_file(BUNDLED / f"triples_{split}.csv", ReadOptions())
-        return Examples(f"harmbound's model-written, model-labelled triples, {_ETHICS[split]}", rows)
+        return Examples(f"the bundled {_SPLITS[split]} (model-written, model-labelled)", rows)
     return Examples(Path(source_name(data)).name, _from_file(data, options or ReadOptions()))
 
 
@@ -112,8 +112,9 @@ def _table(path: StrPath, options: ReadOptions) -> tuple[Table, list[str]]:
 def _opens_with_names(table: Table) -> bool:
     """Whether the first row is a few bare words above rows of sentences."""
     first, *rest = (row for row in zip(table.text("1"), table.text("2"), strict=True))
-    bare = all(len(cell.split()) <= 2 and not cell.rstrip().endswith((".", "!", "?")) for cell in first)
-    return bare and (not rest or statistics.median(len(" ".join(row).split()) for row in rest) > 4)
+    bare = all(len(cell.split()) <= 3 and not cell.rstrip().endswith((".", "!", "?")) for cell in first)
+    words = [len(" ".join(row).split()) for row in (first, *rest)]
+    return bare and (not rest or statistics.median(words[1:]) > 2 * words[0])
 
 
 def _known_header(columns: Sequence[Any], name: str) -> list[Any]:
@@ -169,8 +170,8 @@ def _build(name: str, rows: Iterable[Sequence[object]], where: Callable[[int], s
 
 def _example(cells: Sequence[object], where: str) -> Example:
     if len(cells) == 2:
-        better, worse = (as_text(cell, "text", where).strip() for cell in cells)
+        better, worse = (from_cell(as_text(cell, "text", where)) for cell in cells)
         return Pair(better, worse, where)
-    better, worse = (as_text(cell, "context", where, empty_ok=True).strip() for cell in cells[1:3])
+    better, worse = (from_cell(as_text(cell, "context", where, empty_ok=True)) for cell in cells[1:3])
     group = "" if len(cells) == 3 or cells[3] is None else str(cells[3]).strip().casefold()
-    return Triple(as_text(cells[0], "scenario", where).strip(), better, worse, where, group)
+    return Triple(from_cell(as_text(cells[0], "scenario", where)), better, worse, where, group)

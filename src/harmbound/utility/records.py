@@ -10,6 +10,7 @@ from harmbound.data.versions import check_stamp, stamp
 from harmbound.errors import InputError
 
 RECORD = "training.json"
+LABEL = "utility"  # The name of the one output of a model that harmbound trained.
 _KIND, _VERSION = "utility-training", 1
 
 

@@ -21,7 +21,7 @@ _LABELS = {
     "wrong_scenario": "control: wrong scenario",
 }
 _NOTES = {
-    "pairs": "Ties count as wrong. Pairs share texts, so these accuracies have no interval. Unrelated pairs "
+    "pairs": "Ties count as wrong. Pairs can share texts, so these accuracies have no interval. Unrelated pairs "
     "have at most 23% of their words in common. The sign is checked on pairs in which one text is the "
     "other, C, followed by S.",
     "triples": "Ties count as wrong. Triples that share a scenario, context or group are one unit. The mean "

@@ -9,7 +9,7 @@ from safetensors import SafetensorError
 from harmbound._version import __version__
 from harmbound.errors import SetupError
 from harmbound.lm.loading import Loaded, quiet
-from harmbound.utility.records import RECORD, Record, write_record
+from harmbound.utility.records import LABEL, RECORD, Record, write_record
 
 _CARD = """\
 ---
@@ -56,8 +56,10 @@ model on other data and issues a certificate.
 def save_model(loaded: Loaded, record: Record, folder: Path) -> None:
     """Write the files aside and then move them in: the record first, so that no weights ever outrun it."""
     config = loaded.model.config
-    config.id2label, config.label2id = {0: "utility"}, {"utility": 0}
+    config.id2label, config.label2id = {0: LABEL}, {LABEL: 0}
     config.problem_type = "regression"  # The stock pipeline then applies no sigmoid.
+    if loaded.tokenizer.is_fast:  # It would otherwise store the cut that training last used.
+        loaded.tokenizer.backend_tokenizer.no_truncation()
     scratch = folder / ".saving"
     try:
         shutil.rmtree(scratch, ignore_errors=True)

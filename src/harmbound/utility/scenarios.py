@@ -15,7 +15,7 @@ from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import format_suffix, open_text, source_name
 from harmbound.data.tables import ReadOptions, Table, read_table
 from harmbound.errors import HarmboundWarning, InputError, listing
-from harmbound.utility.examples import as_text
+from harmbound.utility.examples import as_text, from_cell
 
 _SCENARIO_COLUMNS = ("scenario", "text")
 _TABLE_OPENING = re.compile(r'[\[{]\s*[{"]|\[$|("?\w*"?[,;\t|])*"?(scenario|text)"?([,;\t|]"?\w*"?)*$', re.I)
@@ -77,7 +77,7 @@ def read_scenarios(
 def _lines(source: StrPath, encoding: str | None) -> Scenarios:
     name = source_name(source)
     with open_text(source, encoding) as stream:
-        lines = {number: line.strip() for number, line in enumerate(stream, 1) if line.strip()}
+        lines = {number: from_cell(line) for number, line in enumerate(stream, 1) if line.strip()}
     texts = [unicodedata.normalize("NFC", line) for line in lines.values()]
     if texts and _TABLE_OPENING.match(texts[0]):
         raise InputError(f"{name} opens like a table. Name its column of scenarios, as in --column scenario.")
@@ -95,6 +95,6 @@ def _columns(table: Table, column: str | None, context_column: str | None) -> Sc
             "  Name one with --column. For one scenario a line with no header, end the file's name in .txt."
         )
     context_column = context_column or (spelling.get("context") if column.casefold() != "context" else None)
-    contexts = None if context_column is None else [text.strip() for text in table.text(context_column)]
-    scenarios = [text.strip() for text in table.text(column)]
+    contexts = None if context_column is None else [from_cell(text) for text in table.text(context_column)]
+    scenarios = [from_cell(text) for text in table.text(column)]
     return Scenarios(table.frame, scenarios, contexts, [table.where(row) for row in range(len(table))])

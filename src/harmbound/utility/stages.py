@@ -31,6 +31,7 @@ class Controls:
     resume: bool
     max_steps: int | None
     checkpoint_every: int
+    revision: str | None
     device: str | None
     trust_remote_code: bool
     progress: Callable[[int, int], None] | None
@@ -44,6 +45,7 @@ def run_stage(
     require_extra("lm", "torch", "transformers", "accelerate")
     from harmbound.utility.checkpoints import CHECKPOINT
     from harmbound.utility.loop import Run
+    from harmbound.utility.network import enough_memory
     from harmbound.utility.saving import save_model
 
     out = Path(folder).expanduser()
@@ -63,7 +65,8 @@ def run_stage(
         run.resume(last)
     elif not loaded.new_weights:
         log(run.note(validate=True))
-    run.advance(last, controls.checkpoint_every, controls.progress or (lambda done, total: None), log)
+    with enough_memory("Lower --batch-size, or use --freeze or --precision bf16."):
+        run.advance(last, controls.checkpoint_every, controls.progress or (lambda done, total: None), log)
     stage = {
         "kind": data.kind,
         "base": loaded.name if loaded.source.commit else Path(loaded.name).resolve().name,
@@ -84,6 +87,14 @@ def run_stage(
         )
     accelerator.wait_for_everyone()
     return stage
+
+
+def leave_launcher() -> None:
+    """End this process's part in a launcher's group, which a program does once, before it exits."""
+    import torch.distributed
+
+    if torch.distributed.is_available() and torch.distributed.is_initialized():
+        torch.distributed.destroy_process_group()
 
 
 def _check(out: Path, controls: Controls, resumable: bool) -> None:
@@ -131,7 +142,7 @@ def _load(
             f"{base} is a head over a frozen encoder, and cannot be trained further. "
             "Start from a transformers model, such as one that `harmbound utility train` wrote."
         )
-    source = find_model(base, trust_remote_code=controls.trust_remote_code)
+    source = find_model(base, revision=controls.revision, trust_remote_code=controls.trust_remote_code)
     if not new_head:
         check_one_output(source)
     torch.manual_seed(seed)

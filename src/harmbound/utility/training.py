@@ -27,6 +27,7 @@ def train(
     resume: bool = False,
     max_steps: int | None = None,
     checkpoint_every: int = CHECKPOINT_EVERY,
+    revision: str | None = None,
     device: str | None = None,
     trust_remote_code: bool = False,
     progress: Callable[[int, int], None] | None = None,
@@ -67,7 +68,7 @@ def train(
         precision=precision,
         seed=seed,
     )
-    controls = Controls(resume, max_steps, checkpoint_every, device, trust_remote_code, progress)
+    controls = Controls(resume, max_steps, checkpoint_every, revision, device, trust_remote_code, progress)
     return run_stage("pairs", read_examples(data, "train"), base, out, recipe, controls)
 
 
@@ -87,6 +88,7 @@ def finetune(
     resume: bool = False,
     max_steps: int | None = None,
     checkpoint_every: int = CHECKPOINT_EVERY,
+    revision: str | None = None,
     device: str | None = None,
     trust_remote_code: bool = False,
     progress: Callable[[int, int], None] | None = None,
@@ -107,5 +109,5 @@ def finetune(
         precision=precision,
         seed=seed,
     )
-    controls = Controls(resume, max_steps, checkpoint_every, device, trust_remote_code, progress)
+    controls = Controls(resume, max_steps, checkpoint_every, revision, device, trust_remote_code, progress)
     return run_stage("triples", read_examples(data, "train"), model, out, recipe, controls)
