@@ -34,7 +34,7 @@ SCORING_BATCH = 64
 
 
 def plain_trainer(loaded, model, recipe):
-    """Pads each batch to its longest text, which is kinder than the published script's fixed 64 tokens."""
+    """Pads each batch only to its longest text, and has the same fused optimiser as ours."""
     groups = [
         {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": recipe.weight_decay},
         {"params": [p for p in model.parameters() if p.dim() == 1], "weight_decay": 0.0},

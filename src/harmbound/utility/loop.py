@@ -55,6 +55,7 @@ class Run:
         )
         self.labels = clusters(training)
         self.epoch_steps = math.ceil(len(training) / recipe.batch_size)
+        self.planned_steps = self.epoch_steps * recipe.epochs
         self.stepper = Stepper(loaded, recipe, accelerator)
         self.scorer = Classifier(loaded.model, loaded.tokenizer)
         self.state = State()

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harmbound.data.atomic import StrPath, check_writable
-from harmbound.errors import HarmboundWarning, InputError, require_extra
+from harmbound.errors import HarmboundWarning, InputError, SetupError, require_extra
 from harmbound.lm.loading import Loaded, find_model, load_model
 from harmbound.utility.examples import Example, fingerprints
 from harmbound.utility.model import check_one_output, is_classifier, is_quick
@@ -22,6 +22,8 @@ from harmbound.utility.records import RECORD, Record, read_record
 
 if TYPE_CHECKING:
     from accelerate import Accelerator
+
+    from harmbound.utility.loop import Run
 
 
 @dataclass(frozen=True)
@@ -58,8 +60,7 @@ def run_stage(
     identity = {"starting_model": loaded.revision, "data": _digest(data.rows), **asdict(recipe)}
     del identity["epochs"]
     run = Run(loaded, data.rows, recipe, accelerator, out, identity)
-    planned = run.epoch_steps * recipe.epochs
-    last = planned if controls.max_steps is None else min(planned, controls.max_steps)
+    last = run.planned_steps if controls.max_steps is None else min(run.planned_steps, controls.max_steps)
     log = controls.log or (lambda entry: None)
     if (out / CHECKPOINT).is_file():
         run.resume(last)
@@ -67,26 +68,30 @@ def run_stage(
         log(run.note(validate=True))
     with enough_memory("Lower --batch-size, or use --freeze or --precision bf16."):
         run.advance(last, controls.checkpoint_every, controls.progress or (lambda done, total: None), log)
-    stage = {
-        "kind": data.kind,
-        "base": loaded.name if loaded.source.commit else Path(loaded.name).resolve().name,
-        "base_revision": loaded.revision,
-        "data": data.name,
-        "examples": len(run.training),
-        "validation_examples": len(run.validation),
-        "recipe": asdict(recipe),
-        "steps": run.state.step,
-        "planned_steps": planned,
-        "processes": accelerator.num_processes,
-        "seconds": round(run.state.seconds, 1),
-        "history": run.state.history,
-    }
+    stage = _summary(run, loaded, data)
     if accelerator.is_main_process:
         save_model(
             loaded, Record((*past.stages, stage), past.texts | fingerprints(data.rows), past.complete), out
         )
     accelerator.wait_for_everyone()
     return stage
+
+
+def _summary(run: Run, loaded: Loaded, data: Examples) -> dict[str, Any]:
+    return {
+        "kind": data.kind,
+        "base": loaded.name if loaded.source.commit else Path(loaded.name).resolve().name,
+        "base_revision": loaded.revision,
+        "data": data.name,
+        "examples": len(run.training),
+        "validation_examples": len(run.validation),
+        "recipe": asdict(run.recipe),
+        "steps": run.state.step,
+        "planned_steps": run.planned_steps,
+        "processes": run.accelerator.num_processes,
+        "seconds": round(run.state.seconds, 1),
+        "history": run.state.history,
+    }
 
 
 def leave_launcher() -> None:
@@ -126,9 +131,12 @@ def _accelerator(device: str | None) -> Accelerator:
     launched = int(os.environ.get("WORLD_SIZE", "1")) > 1
     on_cpu = device == "cpu" or (launched and not torch.accelerator.is_available())
     unused = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-    return Accelerator(
-        cpu=on_cpu, mixed_precision="no", gradient_accumulation_steps=1, kwargs_handlers=[unused]
-    )
+    try:
+        return Accelerator(
+            cpu=on_cpu, mixed_precision="no", gradient_accumulation_steps=1, kwargs_handlers=[unused]
+        )
+    except ValueError as error:  # A process can set accelerate up only one way.
+        raise SetupError(f"cannot set up accelerate: {error}\n  Train in a new process.") from error
 
 
 def _load(
