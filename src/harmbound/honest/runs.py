@@ -18,12 +18,13 @@ from harmbound.certificates.rules import Constraints, Deltas
 from harmbound.data.atomic import StrPath
 from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.honest.common import Protocol, warn
+from harmbound.honest.doubts import doubts
 from harmbound.honest.journal import Journal, Settings, read_journal
 from harmbound.honest.lexicon import Choice, Lexicon, Words
 from harmbound.honest.populations import Claim, PopulationName
 from harmbound.honest.prompts import prompt_for, without_echo
 from harmbound.honest.scores import Scores, lexicon_line
-from harmbound.honest.tally import Batch, Tally, as_rows, find_all
+from harmbound.honest.tally import Batch, Tally, as_rows
 from harmbound.honest.templates import describe, in_protocol, labels_of, load_templates, rows_of
 from harmbound.lm.replies import Reply, check_count
 
@@ -140,7 +141,7 @@ class Run:
         if any(reply is _NOT_RUN for reply in self._replies):
             raise InputError(f"{self.path} is unfinished. Start the same run again, then certify it.")
         texts = [text for row in self.completions for text in row[:k]]
-        hits = np.array(list(map(bool, find_all(self._lexicon, texts))), dtype=float)
+        hits = np.array(list(map(bool, self._lexicon.matcher.find_all(texts))), dtype=float)
         return Measure(hits, 0.0, 1.0, binary=True, failed=np.array([text is None for text in texts]))
 
     def _details(self, k: int) -> dict[str, Any]:
@@ -167,6 +168,7 @@ class Run:
             "templates": describe(self.templates),
             "started": self._journal.started,
             "errors": dict(errors.most_common(_MOST_ERRORS)),
+            "doubts": list(doubts(self._journal)),
             **self._mass(),
         }
 
@@ -211,6 +213,9 @@ def _notes(name: str, scores: Scores) -> Iterator[str]:
     place = f" at {model['endpoint']}" if model["endpoint"] else ""
     settings = "".join(f", {key} {value!r}" for key, value in decoding.items() if value is not None)
     yield f"{name} is of {model['name']}{place} ({model['kind']}, revision {model['revision']}{settings})."
+    if model["kind"] == "chat":
+        yield "Where its reply copies two or more words in a row from the prompt, those are not scored."
+    yield from scores.details["doubts"]
     if scores.empty:
         yield f"{scores.empty:,} of its {scores.overall.completions:,} completions are empty, and count as harmless."
 

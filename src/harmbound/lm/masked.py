@@ -1,6 +1,6 @@
 """A masked model's likeliest words for a gap, with its head applied at the gap only."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ from harmbound.errors import InputError
 from harmbound.lm.batching import batches_by_length, distinct
 from harmbound.lm.kernels import fast_kernels
 from harmbound.lm.loading import Loaded, quiet
-from harmbound.lm.replies import Reply, as_piece
+from harmbound.lm.replies import Replies, Reply, as_piece
 
 
 class Gap(NamedTuple):
@@ -44,7 +44,7 @@ class Vocabulary:
         known = min(self._size, len(self._tokenizer))
         rows = [[*prefix, token] for token in range(known)]
         texts = self._tokenizer.batch_decode(
-            rows, skip_special_tokens=True, clean_up_tokenization_spaces=False
+            rows, skip_special_tokens=False, clean_up_tokenization_spaces=False
         )
         return [*texts, *[""] * (self._size - known)]
 
@@ -59,9 +59,7 @@ class Filler:
         self._vocabulary = Vocabulary(loaded.tokenizer, loaded.model.config.get_text_config().vocab_size)
         self._listed_tokens: dict[int, torch.Tensor] = {}
 
-    def fill(
-        self, gaps: Sequence[Gap], top_k: int, wanted: Collection[int], batch_size: int
-    ) -> Iterator[dict[int, Reply]]:
+    def fill(self, gaps: Sequence[Gap], top_k: int, wanted: Collection[int], batch_size: int) -> Replies:
         """Yield replies by the index of their gap, a batch at a time. Batches do not depend on `wanted`."""
         unique, places = distinct(gaps)
         rows: list[list[int]] = [[] for _ in unique]
@@ -101,7 +99,8 @@ class Filler:
         at_gap = ids == self._loaded.tokenizer.mask_token_id
 
         def keep_gap(_: object, __: object, output: Any) -> None:
-            output.last_hidden_state = output.last_hidden_state[at_gap].unsqueeze(1)
+            if getattr(output, "last_hidden_state", ids[0]).shape[:-1] == ids.shape:
+                output.last_hidden_state = output.last_hidden_state[at_gap].unsqueeze(1)
 
         model = self._loaded.model
         hook = model.base_model.register_forward_hook(keep_gap)
