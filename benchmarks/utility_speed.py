@@ -29,7 +29,7 @@ from harmbound.utility.stepping import Stepper
 from harmbound.utility.tokens import tokenize
 
 TRAINING_TARGET, SCORING_TARGET = 1.25, 2.0
-TOLERANCES = {"fp32": 1e-4, "bf16": 5e-3}
+TOLERANCES = {"fp32": 1e-4, "bf16": 5e-4}
 SCORING_BATCH = 64
 
 
