@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from harmbound._version import __version__
-from harmbound.cli import data, demo, experiment, honest, predictors
+from harmbound.cli import data, demo, experiment, honest, predictors, utility
 from harmbound.cli.output import tell
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
@@ -26,6 +26,7 @@ app.command(predictors.certify, sort_key=3)
 app.command(experiment.app)
 app.command(data.app)
 app.command(honest.app)
+app.command(utility.app)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
