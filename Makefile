@@ -8,7 +8,7 @@ demo: .venv-demo/.installed
 	.venv-demo/bin/harmbound demo
 
 test: .venv/.installed
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 lint: .venv/.installed
 	.venv/bin/ruff check .
