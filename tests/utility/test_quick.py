@@ -1,11 +1,12 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from harmbound import HarmboundError
-from harmbound.utility import UtilityModel, evaluate
+from harmbound.utility import UtilityModel, evaluate, train
 from harmbound.utility.examples import fingerprints
 from harmbound.utility.reading import BUNDLED, read_examples
 
@@ -48,6 +49,23 @@ def test_a_rebuilt_head_learns_loads_and_repeats(cli, tiny, pairs, write_csv, tm
     result = evaluate(tmp_path / "a.safetensors", pairs)
     assert result.accuracy["the given data"]["all"].value > 0.9
     assert "Every row is linked" in result.certificate.results[0].reason
+
+
+def test_a_head_remembers_what_its_encoder_was_trained_on(cli, tiny, pairs, write_csv, tmp_path):
+    encoder, head = tmp_path / "encoder", tmp_path / "head.safetensors"
+    train(pairs[:30], base=tiny(outputs=0), out=encoder, max_steps=1, device="cpu")
+    command = ["utility", "rebuild-quick", write_csv(pairs[30:]), "--out", head, "--encoder"]
+    assert cli(*command, encoder).status == 0
+    certificate = evaluate(head, pairs[:30]).certificate
+    assert "Every row is linked" in certificate.results[0].reason
+    assert "no full record" not in certificate.assumptions[-1]
+
+    shutil.copy(tiny() / "model.safetensors", encoder)
+    with pytest.raises(HarmboundError, match="has changed since"):
+        UtilityModel.load(head)
+
+    assert cli(*command, tiny()).status == 0
+    assert "no full record" in evaluate(head, pairs[:30]).certificate.assumptions[-1]
 
 
 def test_other_files_and_encoders_are_refused(cli, tiny, pairs, write_csv, tmp_path):

@@ -206,6 +206,7 @@ def test_a_damaged_checkpoint_is_explained(tiny, pairs, trained, tmp_path):
         ({"device": "cuda:1"}, "CUDA_VISIBLE_DEVICES"),
         ({"learning_rate": 1e30}, "diverged"),
         ({"data": TRIPLES}, "takes pairs.*Use finetune"),
+        ({"base": None}, "as a hub name or a folder, not as NoneType"),
         ({"base": "quick"}, "cannot be trained further"),
         ({"data": [("a", "b"), ("c", "on " * 60)], "max_tokens": None}, "row 1: the text has 6. tokens"),
     ],

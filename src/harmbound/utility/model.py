@@ -49,6 +49,7 @@ class UtilityModel:
     ) -> None:
         self.name = name
         self._loaded, self._network, self._batch_size, self._head = loaded, network, batch_size, head
+        self._written = _written(loaded.source)
 
     @classmethod
     def load(
@@ -111,6 +112,8 @@ class UtilityModel:
     def _record(self) -> Record:
         if self._head:
             return self._head.record
+        if _written(self._loaded.source) != self._written:
+            raise InputError(f"{self.name} has changed or moved since it was loaded. Load it again.")
         record = read_record(self._loaded.name, self._loaded.source.commit)
         if not record.stages and LABEL in self._loaded.model.config.id2label.values():
             warnings.warn(
@@ -192,8 +195,16 @@ def run_batches(
     return np.concatenate(outputs)[np.concatenate(batches).argsort()] if batches else np.zeros(0, np.float32)
 
 
+def _written(source: Source) -> list[int]:
+    """When a folder's model was saved. Its record is read later, and must belong to the weights in memory."""
+    paths = [] if source.commit else [Path(source.name, name) for name in ("config.json", RECORD)]
+    return [path.stat().st_mtime_ns for path in paths if path.is_file()]
+
+
 def is_quick(name: StrPath) -> bool:
     """Whether `name` is the bundled head or a file that holds another. A folder called quick is "./quick"."""
+    if not isinstance(name, str | os.PathLike):
+        raise InputError(f"give the model as a hub name or a folder, not as {type(name).__name__}")
     return name == "quick" or (Path(name).suffix == ".safetensors" and Path(name).expanduser().is_file())
 
 

@@ -94,7 +94,8 @@ def read_head(name: StrPath = "quick") -> StoredHead:
     except (SafetensorError, OSError, ValueError, KeyError, TypeError, RuntimeError) as error:
         raise InputError(f"{path} is damaged: {error}. Restore it from a copy, or rebuild it.") from error
     revision = f"sha256:{hashlib.sha256(path.read_bytes()).hexdigest()}"
-    return StoredHead(head.eval(), about, Record(texts=texts, complete=True), revision)
+    record = Record(texts=texts, complete=about.get("complete", True) is True)
+    return StoredHead(head.eval(), about, record, revision)
 
 
 def load_quick(name: StrPath, device: str | None) -> tuple[Loaded, torch.nn.Module, StoredHead]:
@@ -102,5 +103,9 @@ def load_quick(name: StrPath, device: str | None) -> tuple[Loaded, torch.nn.Modu
     stored = read_head(name)
     chosen = stored.about["chosen"]
     encoder = load_model(chosen["encoder"], "encoder", revision=chosen["commit"], device=device)
+    if chosen.get("hash", encoder.revision) != encoder.revision:
+        raise InputError(
+            f"{encoder.name} has changed since {name} was trained on it. Restore it, or rebuild the head."
+        )
     network = torch.nn.Sequential(Features(encoder, chosen["layers"]), stored.head.to(encoder.device))
     return encoder, network, stored

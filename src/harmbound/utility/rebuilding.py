@@ -16,9 +16,10 @@ from harmbound.errors import InputError
 from harmbound.lm.batching import distinct
 from harmbound.lm.loading import Loaded, load_model
 from harmbound.utility.examples import Example, fingerprints
-from harmbound.utility.model import run_batches
+from harmbound.utility.model import is_classifier, run_batches
 from harmbound.utility.quick import Features, Head, save_head
 from harmbound.utility.reading import Examples
+from harmbound.utility.records import read_record
 from harmbound.utility.sampling import split
 from harmbound.utility.tokens import tokenize, too_long
 
@@ -47,6 +48,7 @@ def rebuild_quick(
         for part in (*split(data.rows, _VALIDATION, _SEED), data.rows)
     )
     loaded = [load_model(name, "encoder", device=device) for name in encoders]
+    earlier_texts, complete = _earlier_training(loaded)
     candidates, inputs = [], []
 
     def report(earlier: int, done: int, total: int) -> None:
@@ -67,14 +69,27 @@ def rebuild_quick(
         "validation_examples": len(validation),
         "chosen": candidates[best],
         "candidates": candidates,
+        **({} if complete else {"complete": False}),
     }
-    save_head(out, _fit(inputs[best], everything, candidates[best]["hidden"]), about, fingerprints(data.rows))
+    head = _fit(inputs[best], everything, candidates[best]["hidden"])
+    save_head(out, head, about, fingerprints(data.rows) | earlier_texts)
     return about
 
 
+def _earlier_training(encoders: Sequence[Loaded]) -> tuple[set[str], bool]:
+    """The texts that the encoders were trained on after pretraining, and whether all such texts are known."""
+    records = [read_record(encoder.name, encoder.source.commit) for encoder in encoders]
+    complete = all(
+        record.complete if record.stages else not is_classifier(encoder.source)
+        for encoder, record in zip(encoders, records, strict=True)
+    )
+    return {text for record in records for text in record.texts}, complete
+
+
 def _source(encoder: Loaded) -> dict[str, Any]:
-    commit = encoder.source.commit
-    return {"encoder": encoder.name if commit else str(Path(encoder.name).resolve()), "commit": commit}
+    if encoder.source.commit:
+        return {"encoder": encoder.name, "commit": encoder.source.commit}
+    return {"encoder": str(Path(encoder.name).resolve()), "commit": None, "hash": encoder.revision}
 
 
 def _means(
