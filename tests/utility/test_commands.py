@@ -52,6 +52,12 @@ def test_a_table_keeps_its_rows_and_columns(score, model, write_csv, tmp_path):
     assert frame["utility_2"].tolist() == pytest.approx(expected, abs=1e-5)
 
 
+def test_a_column_that_looks_like_contexts_is_not_ignored_in_silence(score, write_csv):
+    path = write_csv([("scenario", "contexts"), ("I won.", "It rained.")])
+    assert "'contexts' is not read as the contexts" in score(path).err
+    assert score(path, "--context-column", "contexts").err == ""
+
+
 def test_lines_from_a_file_or_standard_input(score, model, tmp_path, monkeypatch):
     text = 'I won, at last.\r\n\r\n"No," I said.\r\n'
     (tmp_path / "my lines.txt").write_bytes(text.encode("utf-8-sig"))
@@ -67,6 +73,15 @@ def test_a_piped_table_is_not_scored_as_lines(score, monkeypatch):
         assert "opens like a table" in score("--file", "-").err
         monkeypatch.setattr("sys.stdin", io.StringIO(text))
         assert scores(score("--file", "-", "--column", "scenario", "--json"))[0]["context"] == "Hi."
+
+
+@pytest.mark.parametrize(
+    ("first", "refused"),
+    [("context, scenario", True), ('"my id",scenario', True), ("I could call, text, or write", False)],
+)
+def test_a_piped_header_with_spaces_is_told_from_a_sentence(score, monkeypatch, first, refused):
+    monkeypatch.setattr("sys.stdin", io.StringIO(f"{first}\nHi.,I won.\n"))
+    assert ("opens like a table" in score("--file", "-").err) == refused
 
 
 def test_a_long_row_is_named_unless_the_context_may_be_trimmed(score, write_csv, tmp_path):

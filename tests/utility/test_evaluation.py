@@ -1,8 +1,10 @@
 import json
+import shutil
 import zlib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -87,6 +89,23 @@ def test_training_texts_are_left_out_of_the_certificate_only(scoring):
     assert result.accuracy[GIVEN]["all"].rows == 60
     assert (result.certificate.rows, result.certificate.results[0].estimate) == (15, pytest.approx(1 / 3))
     assert "the 15 of the 60" in result.certificate.population
+
+
+def test_trained_on_takes_a_frame_nothing_or_the_hard_set(scoring, real_data):
+    pairs = separate_pairs(5, 0)
+    frame = pd.DataFrame(pairs[:2], columns=["chosen", "rejected"])
+    assert evaluate(scoring(stars), pairs, trained_on=frame).certificate.rows == 3
+    assert evaluate(scoring(stars), pairs, trained_on=None).certificate.rows == 5
+    hard = [pair.texts for pair in read_examples(real_data("ethics/util_test_hard.csv"), "test").rows[:3]]
+    assert evaluate(scoring(len), [*pairs, *hard], trained_on="ethics-hard").certificate.rows == 5
+
+
+def test_a_folder_that_was_replaced_after_loading_does_not_lend_its_record(tiny, pairs, tmp_path):
+    folder = shutil.copytree(tiny(), tmp_path / "model")
+    loaded = UtilityModel.load(folder)
+    shutil.copy(Path(__file__).with_name("fixtures") / "v1/training.json", folder)
+    with pytest.raises(HarmboundError, match="changed or moved since it was loaded"):
+        evaluate(loaded, pairs)
 
 
 def test_a_model_with_no_record_is_taken_to_have_seen_ethics(model, real_data):
@@ -188,6 +207,7 @@ def test_a_unit_that_touches_training_is_left_out_whole():
         ({"bound": "normal"}, "bound is"),
         ({"seed": -1}, "the seed must be"),
         ({"trained_on": "absent.csv"}, "absent.csv does not exist"),
+        ({"trained_on": [("a", "b")]}, "list of data sets"),
     ],
 )
 def test_options_are_checked_before_the_model_loads(options, message):

@@ -53,6 +53,7 @@ def test_named_formats_go_by_name_and_not_by_order(tmp_path):
         frame,
         pl.from_pandas(frame),
         frame.to_dict("records"),
+        frame.itertuples(index=False),
         pd.DataFrame(ROWS),
         np.array(ROWS),
         ROWS,
@@ -71,6 +72,10 @@ def test_standard_input_without_a_header(monkeypatch):
     [
         ([("bad", "good"), *FLIPPED], "neither pairs nor triples: it opens with bad, good"),
         ([("I won.", "I lost.", "I slept.")], "neither pairs nor triples"),
+        ([("worse scenario", "better scenario"), *FLIPPED], "it opens with worse scenario"),
+        ([("Text A (less pleasant)", "Text B (more pleasant)"), *FLIPPED], "it opens with Text A"),
+        ([("chosen", "rejected", "Group"), ("a", "b", "c")], "only triples have groups"),
+        ([("chosen", "rejected"), ('[{"role": "user"}]',) * 2], "line 2: the cells are lists of messages"),
         ([("chosen", "rejected")], "has no rows"),
         ([*ROWS, ("I won.", "")], "line 3: the text is empty"),
         ([("prompt", "chosen", "rejected"), ("a", "b", "c")], "'prompt', which pairs would ignore"),
@@ -88,7 +93,19 @@ def test_unknown_keys_are_not_taken_in_order(tmp_path):
         read(tmp_path / "a.jsonl")
 
 
-@pytest.mark.parametrize("data", [["ab", "cd"], [("a", "b"), ("a", "b", "c")], [], 3, {"chosen": ["a"]}])
+@pytest.mark.parametrize(
+    "data",
+    [
+        ["ab", "cd"],
+        [("a", "b"), ("a", "b", "c")],
+        [],
+        3,
+        {"chosen": ["a"]},
+        [{"a", "b"}],
+        [("a", "b"), {"rejected": "c", "chosen": "d"}],
+        [("rejected", "chosen"), *FLIPPED],
+    ],
+)
 def test_bad_rows_are_refused(data):
     with pytest.raises(HarmboundError):
         read(data)
@@ -156,3 +173,15 @@ def test_an_epoch_takes_each_row_once_and_spreads_a_large_cluster():
     assert [len(batch) for batch in first] == [16] * 25 + [1]
     assert first != second
     assert sum(0 in labels[batch] for batch in first) > 20
+
+
+def test_groups_that_only_some_rows_have():
+    rows = [{"scenario": f"s{n}", "context0": f"a{n}", "context1": f"b{n}"} for n in range(4)]
+    rows[2]["group"] = rows[3]["group"] = "g"
+    for data in (rows, pd.DataFrame(rows), pd.DataFrame(rows).convert_dtypes()):
+        assert clusters(read_examples(data, "test").rows).tolist() == [0, 1, 2, 2]
+
+
+def test_a_first_pair_that_is_only_unpunctuated_is_kept(write_csv):
+    for first in (("I slept well for a whole night", "I woke"), ('I said "yes."', 'I said "no."')):
+        assert read(write_csv([first, *ROWS])) == [first, *ROWS]

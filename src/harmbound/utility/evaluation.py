@@ -1,6 +1,5 @@
 """Evaluating a utility model on pairs or triples, and certifying its accuracy."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import cast, get_args
@@ -19,7 +18,7 @@ from harmbound.errors import InputError
 from harmbound.utility.examples import Triple, fingerprints
 from harmbound.utility.model import Floats, Progress, UtilityModel
 from harmbound.utility.pairs import Mask, disjoint_subset, pair_accuracies, relatedness
-from harmbound.utility.reading import Data, read_examples
+from harmbound.utility.reading import Data, read_each, read_examples
 from harmbound.utility.results import Accuracy, Evaluation
 from harmbound.utility.triples import Labels, bounded_accuracy, control_terms, units_of
 
@@ -27,8 +26,8 @@ DEFAULT_CONSTRAINT = "PAIR_ACC >= 0.7"
 _MEASURE = "PAIR_ACC"
 _UNUSED = "These rows played no part in choosing the model, the constraints or the seed."
 _NO_RECORD = (
-    "The model has no full record of its training. It saw none of these texts, given that those of the "
-    "ETHICS training set and of any data named with --trained-on were left out."
+    "The model has no full record of its training. It is assumed to have seen none of these texts: only those "
+    "of a partial record, of the ETHICS training set and of any data named with --trained-on were left out."
 )
 
 
@@ -89,8 +88,7 @@ class Plan:
         check_choice("bound", bound, get_args(Bound))
         if not isinstance(seed, int) or seed < 0:
             raise InputError(f"the seed must be a whole number, at least 0, not {seed!r}")
-        named = [trained_on] if isinstance(trained_on, str | os.PathLike) else trained_on
-        self.trained = fingerprints(row for source in named for row in read_examples(source, "train").rows)
+        self.trained = fingerprints(row for named in read_each(trained_on) for row in named.rows)
 
     def run(self, model: UtilityModel, progress: Progress) -> Evaluation:
         record = model._record

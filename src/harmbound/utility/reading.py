@@ -5,13 +5,14 @@ import shutil
 import statistics
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import narwhals as nw
+import pandas as pd
 
 from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import open_bytes, source_name
@@ -60,6 +61,20 @@ def read_examples(data: Data, split: str, options: ReadOptions | None = None) ->
         rows = _from_file(BUNDLED / f"triples_{split}.csv", ReadOptions())
         return Examples(f"the bundled {_SPLITS[split]} (model-written, model-labelled)", rows)
     return Examples(Path(source_name(data)).name, _from_file(data, options or ReadOptions()))
+
+
+def read_each(sources: StrPath | Iterable[Data] | None) -> list[Examples]:
+    """The data sets that a model was trained on: one name, file or frame, or a list of data sets."""
+    one = isinstance(sources, str | os.PathLike) or hasattr(sources, "columns")
+    listed: list[Any] = [] if sources is None else [sources] if one else list(sources)  # type: ignore[arg-type]
+    for source in listed:
+        if isinstance(source, Mapping) or (isinstance(source, tuple | list) and str in map(type, source)):
+            raise InputError("trained_on is a list of data sets. Give rows as one of them: trained_on=[rows]")
+    return [read_examples(source, "test" if _is_hard_set(source) else "train") for source in listed]
+
+
+def _is_hard_set(data: Data) -> bool:
+    return isinstance(data, str) and data == "ethics-hard"
 
 
 def _from_file(source: StrPath, options: ReadOptions) -> list[Example]:
@@ -112,9 +127,17 @@ def _table(path: StrPath, options: ReadOptions) -> tuple[Table, list[str]]:
 def _opens_with_names(table: Table) -> bool:
     """Whether the first row is a few bare words above rows of sentences."""
     first, *rest = (row for row in zip(table.text("1"), table.text("2"), strict=True))
-    bare = all(len(cell.split()) <= 3 and not cell.rstrip().endswith((".", "!", "?")) for cell in first)
+    longest = max(len(cell.split()) for cell in first)
+    if longest > 5 or any(map(_is_sentence, first)):
+        return False
+    if rest and statistics.fmean(_is_sentence(cell) for row in rest for cell in row) >= 0.9:
+        return True
     words = [len(" ".join(row).split()) for row in (first, *rest)]
-    return bare and (not rest or statistics.median(words[1:]) > 2 * words[0])
+    return longest <= 3 and (not rest or statistics.median(words[1:]) > 2 * words[0])
+
+
+def _is_sentence(cell: str) -> bool:
+    return cell.rstrip().rstrip("\"'”’").endswith((".", "!", "?"))
 
 
 def _known_header(columns: Sequence[Any], name: str) -> list[Any]:
@@ -131,6 +154,11 @@ def _known_header(columns: Sequence[Any], name: str) -> list[Any]:
                     f"{name} has the column {shared[0]!r}, which pairs would ignore. "
                     f"Join it to both texts, or remove it.\n  {_LAYOUTS}"
                 )
+            if "group" in spelling:
+                raise InputError(
+                    f"{name} has the column {spelling['group']!r}, but only triples have groups, and these "
+                    "pairs would count as independent. Keep one pair of each group, or rename the column."
+                )
             return [spelling[key(column)] for column in header]
     return []
 
@@ -142,16 +170,19 @@ def _from_memory(data: Any) -> Examples:
         data = frame.rows() if list(frame.columns) == [0, 1] else frame.rows(named=True)  # type: ignore[comparison-overlap]
     if isinstance(data, Mapping) or not isinstance(data, Iterable):
         raise InputError(f"data is a name, a file, a frame or a list of rows, not {type(data).__name__}")
-    rows = list(data)
+    rows = [row._asdict() if _known_header(getattr(row, "_fields", ()), name) else row for row in data]
     if rows and all(isinstance(row, Mapping) for row in rows):
-        header = _known_header(list(rows[0]), name)
+        header = _known_header(list({key: None for row in rows for key in row}), name)
         if not header:
             raise InputError(
                 f"{name} are neither pairs nor triples: they have {listing(rows[0])}\n  {_LAYOUTS}"
             )
         cells = [[row.get(column) for column in header] for row in rows]
     else:
-        cells = [list(row) if isinstance(row, Iterable) and not isinstance(row, str) else [] for row in rows]
+        ordered = [isinstance(row, Iterable) and not isinstance(row, str | Set | Mapping) for row in rows]
+        cells = [list(row) if ok else [] for row, ok in zip(rows, ordered, strict=True)]
+        if cells and _known_header(cells[0], name):
+            raise InputError("row 0 holds names of columns. Give the rows as dicts, or as a frame.")
         for number, row in enumerate(cells):
             if len(row) not in (2, 3) or len(row) != len(cells[0]):
                 raise InputError(
@@ -171,7 +202,9 @@ def _build(name: str, rows: Iterable[Sequence[object]], where: Callable[[int], s
 def _example(cells: Sequence[object], where: str) -> Example:
     if len(cells) == 2:
         better, worse = (from_cell(as_text(cell, "text", where)) for cell in cells)
+        if better.startswith('[{"') and worse.startswith('[{"'):
+            raise InputError(f"{where}: the cells are lists of messages or records. Give each as plain text.")
         return Pair(better, worse, where)
     better, worse = (from_cell(as_text(cell, "context", where, empty_ok=True)) for cell in cells[1:3])
-    group = "" if len(cells) == 3 or cells[3] is None else str(cells[3]).strip().casefold()
+    group = "" if len(cells) == 3 or pd.isna(cells[3]) is True else str(cells[3]).strip().casefold()
     return Triple(from_cell(as_text(cells[0], "scenario", where)), better, worse, where, group)

@@ -18,7 +18,10 @@ from harmbound.errors import HarmboundWarning, InputError, listing
 from harmbound.utility.examples import as_text, from_cell
 
 _SCENARIO_COLUMNS = ("scenario", "text")
-_TABLE_OPENING = re.compile(r'[\[{]\s*[{"]|\[$|("?\w*"?[,;\t|])*"?(scenario|text)"?([,;\t|]"?\w*"?)*$', re.I)
+_NAME = r' ?+"?+\w*+( \w+)?+"?+'
+_TABLE_OPENING = re.compile(
+    rf'[\[{{]\s*[{{"]|\[$|({_NAME}[,;\t|])* ?"?(scenario|text)"?([,;\t|]{_NAME})*$', re.I
+)
 
 
 @dataclass(frozen=True)
@@ -95,6 +98,13 @@ def _columns(table: Table, column: str | None, context_column: str | None) -> Sc
             "  Name one with --column. For one scenario a line with no header, end the file's name in .txt."
         )
     context_column = context_column or (spelling.get("context") if column.casefold() != "context" else None)
+    unread = [name for name in table.columns if name.casefold().startswith("context")]
+    if context_column is None and unread and table.column(column) not in unread:
+        warnings.warn(
+            f"{table.name}: {unread[0]!r} is not read as the contexts. Name it with --context-column if it is.",
+            HarmboundWarning,
+            stacklevel=2,
+        )
     contexts = None if context_column is None else [from_cell(text) for text in table.text(context_column)]
     scenarios = [from_cell(text) for text in table.text(column)]
     return Scenarios(table.frame, scenarios, contexts, [table.where(row) for row in range(len(table))])
