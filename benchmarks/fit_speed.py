@@ -20,8 +20,7 @@ def seconds(function, *arguments, **options):
     return time.process_time() - start
 
 
-def main(peer):
-    data = population()
+def main(peer, data):
     samples = [resample(data, len(data[0]), seed) for seed in range(15)]
     theirs = median(toolkit_seconds(peer, *sample, RULE) for sample in samples[:3])
     print(f"seldonian-engine: {theirs:.2f} s a fit (median of 3)")
@@ -41,5 +40,6 @@ def main(peer):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", help="the Python of an environment that has seldonian-engine")
+    peer, data = parser.parse_args().peer, population()  # this loads every library that the limit must reach
     with threadpool_limits(1):
-        main(parser.parse_args().peer)
+        main(peer, data)
