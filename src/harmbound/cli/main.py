@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from harmbound._version import __version__
-from harmbound.cli import data, demo, experiment, predictors
+from harmbound.cli import data, demo, experiment, honest, predictors, utility
 from harmbound.cli.output import tell
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
@@ -25,6 +25,8 @@ app.command(predictors.predict, sort_key=2)
 app.command(predictors.certify, sort_key=3)
 app.command(experiment.app)
 app.command(data.app)
+app.command(honest.app)
+app.command(utility.app)
 
 
 def _show_warning(message: Warning | str, *_: object, **__: object) -> None:

@@ -1,0 +1,72 @@
+"""Find the lemmas of a word list in single words and in sentences alike."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from itertools import compress, repeat
+
+from harmbound.text.screening import Screen
+from harmbound.text.words import BREAK, Splitter
+
+_WORTH_SCREENING = 200
+_AT_A_TIME = 50_000
+
+
+class Matcher:
+    """Lemmas that fold to the same words are one lemma, which has the categories of them all.
+
+    >>> matcher = Matcher([("fool", "mind"), ("Fool", "insult"), ("fall guy", "insult")], "en")
+    >>> matcher.find("A FOOL's fall-guy"), matcher.find("Foolproof in the fall. Guy said so.")
+    (('fall guy', 'fool'), ())
+    >>> sorted(matcher.categories["fool"])
+    ['insult', 'mind']
+    """
+
+    def __init__(self, entries: Iterable[tuple[str, str]], language: str, ignore: Iterable[str] = ()) -> None:
+        self._split = Splitter(language).split
+        ignored = {self.key(word) for word in ignore} | {""}
+        spellings: dict[str, set[str]] = defaultdict(set)
+        categories: dict[str, set[str]] = defaultdict(set)
+        for lemma, category in entries:
+            if (key := self.key(lemma)) not in ignored:
+                spellings[key].add(lemma)
+                categories[key].add(category)
+        # Of several spellings, the last in code-point order is in lower case and has its accents.
+        self.lemmas = {key: max(spellings[key]) for key in sorted(spellings)}
+        self.categories = {lemma: frozenset(categories[key]) for key, lemma in self.lemmas.items()}
+        # A phrase is looked for only where its longest word, which is seldom a common one, occurs.
+        self._by_anchor: dict[str, list[tuple[str, str]]] = defaultdict(list)
+        for key, lemma in self.lemmas.items():
+            self._by_anchor[max(key.split(), key=len)].append((f" {key} ", lemma))
+        self._anchors = frozenset(self._by_anchor)
+        self._screen = Screen(self.lemmas)
+
+    def key(self, lemma: str) -> str:
+        """A lemma's folded words; empty if it has none."""
+        return " ".join(self._split(lemma)).strip(f" {BREAK}")
+
+    def find(self, text: str) -> tuple[str, ...]:
+        """Every lemma in `text`, once each, in alphabetical order."""
+        words = self._split(text)
+        if self._anchors.isdisjoint(words):
+            return ()
+        line = f" {' '.join(words)} "
+        found = [
+            lemma
+            for anchor in self._anchors.intersection(words)
+            for phrase, lemma in self._by_anchor[anchor]
+            if phrase in line
+        ]
+        found.sort()
+        return tuple(found)
+
+    def find_all(self, texts: Sequence[str | None]) -> list[tuple[str, ...]]:
+        """`find` for each text, and nothing for None. Few texts are read in full, and equal ones once."""
+        found: list[tuple[str, ...]] = []
+        for start in range(0, len(texts), _AT_A_TIME):
+            some = texts[start : start + _AT_A_TIME]
+            distinct = list(filter(None, set(some)))
+            if len(distinct) >= _WORTH_SCREENING:
+                distinct = list(compress(distinct, self._screen.passes(distinct).tolist()))
+            lemmas: dict[str | None, tuple[str, ...]] = {text: self.find(text) for text in distinct}
+            found += map(lemmas.get, some, repeat(()))
+        return found
