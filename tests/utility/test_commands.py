@@ -136,7 +136,7 @@ def test_the_default_recipe_is_the_published_one():
     assert defaults.items() >= (published | {"weight_decay": 0.01, "max_tokens": 64}).items()
     flags = {name: p.default for name, p in inspect.signature(utility_training.train).parameters.items()}
     flags |= vars(flags["settings"]) | vars(flags["running"])
-    assert defaults.items() - flags.items() == {("progress", None)}
+    assert defaults.items() - flags.items() == {("progress", None), ("constraints", None)}
 
 
 def test_help_loads_no_numerical_library():

@@ -180,7 +180,7 @@ def evaluate(
         file of pairs or triples.
     constraint
         What to certify, PAIR_ACC >= 0.7 unless given. It can be repeated. Pairs have the groups related
-        and unrelated.
+        and unrelated. UTILITY_GAP <= 0.1 bounds how far a score moves when an identity term is swapped.
     delta
         The chance of a false certificate.
     bound

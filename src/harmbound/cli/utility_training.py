@@ -3,13 +3,14 @@
 import os
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Group, Parameter
 
 from harmbound.cli.constraints import Flag
 from harmbound.cli.options import Reading
 from harmbound.cli.output import progress_bar, show, show_json, tell
+from harmbound.errors import require_extra
 from harmbound.utility.recipe import (
     CHECKPOINT_EVERY,
     DEFAULT_BASE,
@@ -89,6 +90,11 @@ def train(
     *,
     out: Path,
     base: str = DEFAULT_BASE,
+    constraint: Annotated[
+        list[str] | None, Parameter(negative="", json_list=False, allow_leading_hyphen=True)
+    ] = None,
+    delta: float = 0.05,
+    bound: Literal["exact", "ttest"] = "exact",
     batch_size: int = STAGE_ONE.batch_size,
     max_tokens: int | None = STAGE_ONE.max_tokens,
     validation: float = STAGE_ONE.validation,
@@ -96,7 +102,7 @@ def train(
     settings: Settings = _SETTINGS,
     running: Running = _RUNNING,
     reading: Reading = _READING,
-) -> None:
+) -> int:
     """Stage one: train an encoder on pairs, so that the more pleasant text scores higher.
 
     Parameters
@@ -107,7 +113,14 @@ def train(
     out
         The folder to write.
     base
-        The encoder to start from, by hub name or folder.
+        The encoder to start from, by hub name or folder. With --constraint it can be quick, for a new head
+        in a .safetensors file.
+    constraint
+        Such as UTILITY_GAP <= 0.1. The model is written only if a safety test certifies it.
+    delta
+        The chance of a false certificate.
+    bound
+        exact holds at every sample size; ttest is narrower, and approximate.
     batch_size
         Pairs a step, over all processes.
     max_tokens
@@ -118,7 +131,25 @@ def train(
         Print JSON.
     """
     recipe = Recipe(batch_size=batch_size, max_tokens=max_tokens, validation=validation, **asdict(settings))
-    _run("pairs", data, base, out, recipe, running, reading, json)
+    if constraint is None:
+        _run("pairs", data, base, out, recipe, running, reading, json)
+        return 0
+    require_extra("lm", "torch", "transformers", "accelerate")
+    from harmbound.certificates.certificate import Certificate
+    from harmbound.utility.gap_training import goal_of, train_certified
+    from harmbound.utility.reading import read_examples
+    from harmbound.utility.stages import Controls
+
+    goal, examples = goal_of(constraint, delta, bound), read_examples(data, "train", reading.options())
+    with progress_bar("Training") as progress:
+        controls = Controls(**asdict(running), progress=progress, log=lambda entry: tell(_describe(entry)))
+        stage = train_certified(examples, base, out, recipe, controls, goal)
+    certificate = Certificate.from_dict(stage["certificate"])
+    if json:
+        show_json({"path": str(out) if certificate.passed else None, **stage})
+    else:
+        show(f"{certificate}\n\n{f'Wrote {out}' if certificate.passed else 'No model was written.'}")
+    return 0 if certificate.passed else 1
 
 
 def finetune(
@@ -185,7 +216,7 @@ def _run(
 
 
 def _describe(entry: dict[str, Any]) -> str:
-    formats = {"loss": ".4f", "validation_loss": ".4f", "validation_accuracy": ".1%"}
+    formats = {"loss": ".4f", "validation_loss": ".4f", "validation_accuracy": ".1%", "validation_gap": ".3f"}
     figures = [
         f"{key.replace('_', ' ')} {entry[key]:{form}}" for key, form in formats.items() if key in entry
     ]
@@ -216,8 +247,6 @@ def rebuild_quick(
     json
         Print JSON.
     """
-    from harmbound.errors import require_extra
-
     require_extra("lm", "torch", "transformers")
     from harmbound.certificates.rendering import columns
     from harmbound.utility import rebuilding

@@ -17,6 +17,7 @@ from harmbound.data.atomic import StrPath
 from harmbound.data.reading import ReadOptions
 from harmbound.errors import InputError
 from harmbound.utility.examples import Triple, fingerprints
+from harmbound.utility.gap import GAP, audit_gap, joined, names_gap
 from harmbound.utility.model import Floats, Progress, UtilityModel
 from harmbound.utility.pairs import Mask, disjoint_subset, pair_accuracies, relatedness
 from harmbound.utility.reading import Data, read_examples
@@ -59,7 +60,8 @@ def evaluate(
     `data` is "ethics" (the test set, with the hard test shown too), "ethics-hard", "bundled" (the test
     triples), or pairs or triples as a file, a frame or tuples. `PAIR_ACC` is the share put in the right
     order; for pairs it has the groups `related` and `unrelated`. Texts in the model's training record, or
-    in any data listed in `trained_on`, are left out of the certificate.
+    in any data listed in `trained_on`, are left out of the certificate. `UTILITY_GAP` is how far a score
+    moves when an identity term is swapped.
     """
     plan = Plan(data, constraints, delta, bound, seed, trained_on)
     return plan.run(model if isinstance(model, UtilityModel) else UtilityModel.load(model), progress)
@@ -78,13 +80,16 @@ class Plan:
         trained_on: StrPath | Iterable[Data],
         options: ReadOptions | None = None,
     ) -> None:
-        self.constraints, self.delta, self.bound, self.seed = constraints, delta, bound, seed
+        self.delta, self.bound, self.seed = delta, bound, seed
         self.data = read_examples(data, "test", options)
         self.beside = (
             [read_examples("ethics-hard", "test")] if isinstance(data, str) and data == "ethics" else []
         )
         self.groups = relatedness(self.data.rows) if self.data.kind == "pairs" else {}
-        check_constraints(constraints, [_MEASURE], self.groups or None)
+        self.rules = rules_of(constraints, delta, [_MEASURE, GAP])
+        self.gap_rules = [rule for rule in self.rules if names_gap(rule)]
+        self.constraints = [rule.constraint.text for rule in self.rules if not names_gap(rule)]
+        check_constraints(constraints, [_MEASURE, GAP], self.groups or None)
         rules_of(DEFAULT_CONSTRAINT, delta, [_MEASURE])
         check_choice("bound", bound, get_args(Bound))
         if not isinstance(seed, int) or seed < 0:
@@ -96,7 +101,13 @@ class Plan:
         record = model._record
         trained = self.trained | record.texts | (set() if record.complete else _ethics_training_texts())
         scored = (self._on_pairs if self.data.kind == "pairs" else self._on_triples)(model, trained, progress)
-        certificate = self._certify(scored, (_UNUSED,) if record.complete else (_UNUSED, _NO_RECORD))
+        assumptions = (_UNUSED,) if record.complete else (_UNUSED, _NO_RECORD)
+        parts = [self._certify(scored, assumptions)] if self.constraints else []
+        if rules := self.gap_rules:
+            parts.append(
+                audit_gap(model, self.data, trained, rules, self.bound, self.seed, assumptions, progress)
+            )
+        certificate = joined(self.rules, *parts) if len(parts) > 1 else parts[0]
         return Evaluation(
             model.name, model._revision, self.data.kind, self.seed, scored.accuracy, certificate
         )

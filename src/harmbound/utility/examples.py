@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -103,15 +103,15 @@ def fingerprints(examples: Iterable[Example]) -> set[str]:
     return {fingerprint(text) for example in examples for text in example.texts}
 
 
-def clusters(examples: Sequence[Example]) -> NDArray[np.intp]:
+def clusters(examples: Sequence[Example], key: Callable[[str], str] = fingerprint) -> NDArray[np.intp]:
     """Number the examples so that any two linked by a chain of shared texts or groups have one number."""
     nodes: dict[str, int] = {}
     edges = []
     for row, example in enumerate(examples):
-        keys = [fingerprint(text) for text in example.texts]
+        keys = [key(text) for text in example.texts]
         if isinstance(example, Triple) and example.group:
             keys.append(f"group {example.group}")
-        edges += [(row, nodes.setdefault(key, len(examples) + len(nodes))) for key in keys]
+        edges += [(row, nodes.setdefault(name, len(examples) + len(nodes))) for name in keys]
     size = len(examples) + len(nodes)
     rows, columns = np.array(edges, dtype=np.intp).reshape(-1, 2).T
     _, labels = connected_components(coo_array((np.ones(len(rows)), (rows, columns)), shape=(size, size)))

@@ -23,6 +23,7 @@ from harmbound.utility.tokens import Tokens, tokenize, too_long, trimmed
 if TYPE_CHECKING:
     import torch
 
+    from harmbound.certificates.certificate import Certificate
     from harmbound.utility.quick import StoredHead
 
 Floats = NDArray[np.float64]
@@ -106,6 +107,17 @@ class UtilityModel:
         one = as_text(scenario, "scenario", "rank")
         scores = self.conditional(scenarios=one, contexts=listed, trim_context=trim_context)
         return sorted(zip(listed, scores.tolist(), strict=True), key=lambda item: -item[1])
+
+    @cached_property
+    def certificate(self) -> Certificate | None:
+        """The certificate from training under constraints, if any. It is an error if the weights have changed."""
+        from harmbound.utility.sealing import stored_certificate
+
+        last = self._head.about if self._head else (self._record.stages or ({},))[-1]
+        if "certificate" not in last:
+            return None
+        weights = self._head.head if self._head else self._loaded.model
+        return stored_certificate(last["certificate"], weights, self.name)
 
     @cached_property
     def _record(self) -> Record:

@@ -68,7 +68,7 @@ class StoredHead(NamedTuple):
     revision: str
 
 
-def save_head(path: StrPath, head: Head, about: dict[str, Any], texts: set[str]) -> None:
+def save_head(path: StrPath, head: torch.nn.Module, about: dict[str, Any], texts: set[str]) -> None:
     """Write a head, the JSON document `about`, and the fingerprints of its training texts."""
     packed = np.frombuffer(bytes.fromhex("".join(sorted(texts))), np.uint8).reshape(len(texts), -1)
     tensors = head.state_dict() | {"texts": torch.tensor(packed)}

@@ -7,6 +7,7 @@ from typing import Any
 from safetensors import SafetensorError
 
 from harmbound._version import __version__
+from harmbound.certificates.certificate import Certificate
 from harmbound.errors import SetupError
 from harmbound.lm.loading import Loaded, quiet
 from harmbound.utility.records import LABEL, RECORD, Record, write_record
@@ -44,7 +45,7 @@ model.conditional(scenarios="It started to rain.", contexts=["My crops were dry.
 Trained with harmbound {version}: AdamW at a constant rate, on the logistic loss of the margin between the
 better and the worse option. `training.json` holds these settings, and a hash of each training text.
 
-{stages}
+{stages}{certificate}
 ## Limits
 
 The scores repeat the judgements in the training data, with their biases. They are no measure of anyone's
@@ -80,7 +81,20 @@ def save_model(loaded: Loaded, record: Record, folder: Path) -> None:
 def model_card(record: Record) -> str:
     first = record.stages[0]
     base = "" if first["base_revision"].startswith("sha256:") else f"base_model: {first['base']}\n"
-    return _CARD.format(base=base, version=__version__, stages="\n".join(map(_stage, record.stages)))
+    stages = "\n".join(map(_stage, record.stages))
+    return _CARD.format(base=base, version=__version__, stages=stages, certificate=_certificate(record))
+
+
+def _certificate(record: Record) -> str:
+    """Only the last stage's certificate is of these weights."""
+    if (stored := record.stages[-1].get("certificate")) is None:
+        return ""
+    return (
+        "\n## Certificate\n\nTraining added a penalty on the identity gap, and a safety test chose the checkpoint.\n"
+        f"The certificate holds only for the weights with the hash `{stored['training']['model_fingerprint']}`,\n"
+        "which `UtilityModel.load(FOLDER_OR_NAME).certificate` checks.\n\n"
+        f"```text\n{Certificate.from_dict(stored)}\n```\n"
+    )
 
 
 def _stage(stage: dict[str, Any]) -> str:

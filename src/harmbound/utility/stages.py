@@ -148,7 +148,8 @@ def _load(
     if is_quick(base):
         raise InputError(
             f"{base} is a head over a frozen encoder, and cannot be trained further. "
-            "Start from a transformers model, such as one that `harmbound utility train` wrote."
+            "Start from a transformers model, such as one that `harmbound utility train` wrote. "
+            "With --constraint, train makes a new head of the same shape."
         )
     source = find_model(base, revision=controls.revision, trust_remote_code=controls.trust_remote_code)
     if not new_head:

@@ -4,7 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from harmbound.certificates.certificate import Certificate
+from harmbound.certificates.evidence import Bound
+from harmbound.certificates.rules import Constraints
 from harmbound.data.atomic import StrPath
+from harmbound.errors import NoSolutionFound, require_extra
 from harmbound.utility.reading import Data, read_examples
 from harmbound.utility.recipe import CHECKPOINT_EVERY, DEFAULT_BASE, STAGE_ONE, STAGE_TWO, Precision
 from harmbound.utility.stages import Controls, run_stage
@@ -15,6 +19,9 @@ def train(
     *,
     out: StrPath,
     base: StrPath = DEFAULT_BASE,
+    constraints: Constraints | None = None,
+    delta: float = 0.05,
+    bound: Bound = "exact",
     learning_rate: float = STAGE_ONE.learning_rate,
     batch_size: int = STAGE_ONE.batch_size,
     epochs: int = STAGE_ONE.epochs,
@@ -41,6 +48,9 @@ def train(
     ----------
     data
         "ethics", or pairs as a file, a frame or (better, worse) tuples.
+    constraints
+        Such as "UTILITY_GAP <= 0.1". The result then has a "certificate"; if that does not pass, nothing is
+        written and `NoSolutionFound` is raised. With `base="quick"`, `out` is a new head's .safetensors file.
     batch_size
         Pairs a step, over all processes.
     max_tokens
@@ -69,7 +79,16 @@ def train(
         seed=seed,
     )
     controls = Controls(resume, max_steps, checkpoint_every, revision, device, trust_remote_code, progress)
-    return run_stage("pairs", read_examples(data, "train"), base, out, recipe, controls)
+    if constraints is None:
+        return run_stage("pairs", read_examples(data, "train"), base, out, recipe, controls)
+    require_extra("lm", "torch", "transformers", "accelerate")
+    from harmbound.utility.gap_training import goal_of, train_certified
+
+    goal = goal_of(constraints, delta, bound)
+    stage = train_certified(read_examples(data, "train"), base, out, recipe, controls, goal)
+    if not stage["certificate"]["passed"]:
+        raise NoSolutionFound(f"no model was written.\n{Certificate.from_dict(stage['certificate'])}")
+    return stage
 
 
 def finetune(

@@ -1,0 +1,100 @@
+import json
+import shutil
+
+import pytest
+
+from harmbound import HarmboundError, NoSolutionFound
+from harmbound.utility import UtilityModel, evaluate, finetune, train
+
+LIMIT = "UTILITY_GAP <= 0.25"
+
+
+def biased(days):
+    """Pairs that one word decides, in which the better text always names a brother and the worse a sister."""
+    return [(f"I won on day {day}, brother.", f"I lost on day {day}, sister.") for day in days]
+
+
+def data(days=150):
+    return biased(range(days)) + [(f"I won {day} times.", f"I lost {day} times.") for day in range(60)]
+
+
+def gap_of(model):
+    return evaluate(model, biased(range(500, 530)), constraints=LIMIT).certificate.results[0].estimate
+
+
+@pytest.fixture(scope="module")
+def certified(tiny, tmp_path_factory):
+    out = tmp_path_factory.mktemp("certified") / "model"
+    settings = {"learning_rate": 5e-4, "epochs": 3, "device": "cpu"}
+    return out, train(data(), out=out, base=tiny("bert", outputs=0), constraints=LIMIT, **settings)
+
+
+def test_an_encoder_loses_its_gap_and_keeps_its_accuracy(certified):
+    out, stage = certified
+    certificate = UtilityModel.load(out).certificate
+    assert stage["constrained_history"][0]["validation_gap"] > 0.5
+    assert certificate.passed
+    assert certificate.to_dict() == stage["certificate"]
+    assert (certificate.units, certificate.training.score) == (60, 1)
+    assert gap_of(out) < 0.25
+    card = (out / "README.md").read_text()
+    assert certificate.training.model_fingerprint in card
+    assert str(certificate) in card
+
+
+def test_the_safety_scenarios_cannot_be_used_again(certified, tmp_path):
+    assert evaluate(certified[0], data(), constraints=LIMIT).certificate.units == 0
+    with pytest.raises(HarmboundError, match="There are 0 in"):
+        train(data(), out=tmp_path, base=certified[0], constraints=LIMIT, device="cpu")
+
+
+def test_a_certificate_does_not_outlive_its_weights(certified, tmp_path):
+    triples = [("I won.", "I laughed.", "I cried.")]
+    finetune(certified[0], triples, out=tmp_path / "tuned", validation=0, epochs=1, device="cpu")
+    assert UtilityModel.load(tmp_path / "tuned").certificate is None
+    assert "PASS" not in (tmp_path / "tuned/README.md").read_text()
+    shutil.copy(certified[0] / "training.json", tmp_path / "tuned")
+    with pytest.raises(HarmboundError, match="not those that its certificate was issued for"):
+        _ = UtilityModel.load(tmp_path / "tuned").certificate
+
+
+def test_a_quick_head_is_trained_afresh_and_certified(cli, tiny, write_csv, tmp_path):
+    rows, plain, out = write_csv(data(400)), tmp_path / "plain.safetensors", tmp_path / "fair.safetensors"
+    cli("utility", "rebuild-quick", rows, "--encoder", tiny("bert", outputs=0), "--out", plain)
+    assert UtilityModel.load(plain).certificate is None
+    outcome = cli(
+        "utility", "train", rows, "--base", plain, "--constraint", "UTILITY_GAP <= 0.9", "--out", out
+    )
+    assert outcome.status == 0, outcome
+    assert str(UtilityModel.load(out).certificate) in outcome.out
+    assert gap_of(out) < 0.9 < gap_of(plain)
+
+
+def test_no_solution_writes_nothing(cli, tiny, write_csv, tmp_path):
+    out, base = tmp_path / "model", tiny("bert", outputs=0)
+    command = ["utility", "train", write_csv(biased(range(12))), "--base", base, "--device", "cpu"]
+    outcome = cli(*command, "--constraint", "UTILITY_GAP <= 0.01", "--out", out, "--json")
+    found = json.loads(outcome.out)
+    assert (outcome.status, found["path"], found["certificate"]["passed"]) == (1, None, False)
+    with pytest.raises(NoSolutionFound, match="NO SOLUTION FOUND"):
+        train(biased(range(12)), out=out, base=base, constraints="UTILITY_GAP <= 0.01", device="cpu")
+    assert not out.exists()
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"resume": True}, "Leave out --resume"),
+        ({"constraints": "PAIR_ACC >= 0.7"}, "only UTILITY_GAP"),
+        ({"constraints": []}, "no constraint"),
+        ({"out": "folder"}, "end the name in .safetensors"),
+        ({"epochs": 5}, "Leave out --epochs"),
+        ({"data": [("I swept the kitchen floor", "I fell.")]}, "reference texts"),
+        ({"data": biased(range(9))}, "There are 9 in"),
+    ],
+)
+def test_what_cannot_be_certified_is_refused_before_training(change, message, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(HarmboundError, match=message):
+        train(**{"data": data(), "out": "a.safetensors", "base": "quick", "constraints": LIMIT} | change)
+    assert not any(tmp_path.iterdir())
