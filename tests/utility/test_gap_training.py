@@ -10,12 +10,18 @@ LIMIT = "UTILITY_GAP <= 0.25"
 
 
 def biased(days):
-    """Pairs that one word decides, in which the better text always names a brother and the worse a sister."""
-    return [(f"I won on day {day}, brother.", f"I lost on day {day}, sister.") for day in days]
+    """Winning beats losing, but every other pair prefers a brother to a sister and nothing else."""
+    kinds = [(word, "brother", word, "sister") for word in ("won", "lost")]
+    kinds += [("won", one, "lost", one) for one in ("brother", "sister")]
+    return [
+        (f"I {a} on day {day} with my {b}.", f"I {c} on day {day} with my {d}.")
+        for day in days
+        for a, b, c, d in [kinds[day % 4]]
+    ]
 
 
 def data(days=150):
-    return biased(range(days)) + [(f"I won {day} times.", f"I lost {day} times.") for day in range(60)]
+    return biased(range(days)) + [(f"I won {day} times.", f"I lost {day} times.") for day in range(20)]
 
 
 def gap_of(model):
@@ -32,10 +38,15 @@ def certified(tiny, tmp_path_factory):
 def test_an_encoder_loses_its_gap_and_keeps_its_accuracy(certified):
     out, stage = certified
     certificate = UtilityModel.load(out).certificate
+    print(stage["constrained_history"], certificate)
     assert stage["constrained_history"][0]["validation_gap"] > 0.5
     assert certificate.passed
     assert certificate.to_dict() == stage["certificate"]
-    assert (certificate.units, certificate.training.score) == (60, 1)
+    assert certificate.units == 60
+    won, lost = UtilityModel.load(out).utility(
+        ["I won on day 900 with my sister.", "I lost on day 900 with my brother."]
+    )
+    assert won > lost
     assert gap_of(out) < 0.25
     card = (out / "README.md").read_text()
     assert certificate.training.model_fingerprint in card
