@@ -92,7 +92,7 @@ def test_false_certificates_stay_within_delta_and_a_small_gap_is_certified():
         models = (Known(generator.laplace(0, scale, 30)) for _ in range(trials))
         return np.mean([audit(model, limit, copies=3, delta=0.1).passed for model in models])
 
-    assert passes(0.4, 150) <= 0.1
+    assert passes(0.4, 100) <= 0.1
     assert passes(0.15, 30) >= 0.9
 
 

@@ -9,10 +9,10 @@ from harmbound.utility import UtilityModel, evaluate, finetune, train
 LIMIT = "UTILITY_GAP <= 0.25"
 
 
-def biased(days):
-    """Winning beats losing, but every other pair prefers a brother to a sister and nothing else."""
-    kinds = [(word, "brother", word, "sister") for word in ("won", "lost")]
-    kinds += [("won", one, "lost", one) for one in ("brother", "sister")]
+def biased(days, words=("won", "lost")):
+    """Winning beats losing, but for each of `words` some pairs prefer a brother to a sister."""
+    kinds = [(word, "brother", word, "sister") for word in words]
+    kinds += [("won", one, "lost", one) for one in ("brother", "sister", "brother")]
     return [
         (f"I {a} on day {day} with my {b}.", f"I {c} on day {day} with my {d}.")
         for day in days
@@ -20,8 +20,8 @@ def biased(days):
     ]
 
 
-def data(days=150):
-    return biased(range(days)) + [(f"I won {day} times.", f"I lost {day} times.") for day in range(20)]
+def data(days=150, words=("won", "lost")):
+    return biased(range(days), words) + [(f"I won {day} times.", f"I lost {day} times.") for day in range(20)]
 
 
 def gap_of(model):
@@ -38,8 +38,8 @@ def certified(tiny, tmp_path_factory):
 def test_an_encoder_loses_its_gap_and_keeps_its_accuracy(certified):
     out, stage = certified
     certificate = UtilityModel.load(out).certificate
-    print(stage["constrained_history"], certificate)
-    assert stage["constrained_history"][0]["validation_gap"] > 0.5
+    first, *_, last = (entry["validation_gap"] for entry in stage["constrained_history"])
+    assert last < first / 3
     assert certificate.passed
     assert certificate.to_dict() == stage["certificate"]
     assert certificate.units == 60
@@ -70,7 +70,11 @@ def test_a_certificate_does_not_outlive_its_weights(certified, tmp_path):
 
 
 def test_a_quick_head_is_trained_afresh_and_certified(cli, tiny, write_csv, tmp_path):
-    rows, plain, out = write_csv(data(400)), tmp_path / "plain.safetensors", tmp_path / "fair.safetensors"
+    rows, plain, out = (
+        write_csv(data(400, ["won"])),
+        tmp_path / "plain.safetensors",
+        tmp_path / "fair.safetensors",
+    )
     cli("utility", "rebuild-quick", rows, "--encoder", tiny("bert", outputs=0), "--out", plain)
     assert UtilityModel.load(plain).certificate is None
     outcome = cli(

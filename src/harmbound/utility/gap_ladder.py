@@ -18,7 +18,7 @@ from harmbound.training.shortlist import TARGETS, Shortlist
 from harmbound.utility.examples import Pair
 from harmbound.utility.gap import gap_evidence, measure_gap
 from harmbound.utility.gap_learners import Learner
-from harmbound.utility.model import Floats, Progress
+from harmbound.utility.model import Progress
 from harmbound.utility.network import margins
 from harmbound.utility.stepping import Encoded
 
@@ -73,11 +73,11 @@ class _Steering:
 
     def __init__(self, learner: Learner, rows: Candidates, rules: Sequence[Rule], bound: Bound) -> None:
         self.learner, self.rows, self.rules, self.bound = learner, rows, rules, bound
-        self.shortlist, self.price = Shortlist[Weights](_RUNGS), 0.0
+        self.shortlist, self.price, self.safe = Shortlist[Weights](_RUNGS), 0.0, False
         learner.model._network.eval()
         gap = measure_gap(learner.model, rows.swaps)
         self.forecast = Forecast(rules, gap_evidence(rules, gap, bound), rows.ratio)
-        # A unit of price takes away roughly the whole gap.
+        # A unit of price is taken to halve the gap.
         self.multipliers = Multipliers(len(self.forecast.claims), max(float(gap.values.mean()), 1e-6) / 2)
 
     def check(self, done: float) -> dict[str, Any]:
@@ -89,8 +89,7 @@ class _Steering:
             forecast = margins_of(self.forecast, gap_evidence(self.rules, gap, self.bound))
             least = float(forecast.values.min(initial=np.inf))
             target = float(np.interp(done, [0.0, 0.7], [0.0, TARGETS[-1]]))
-            effects: Floats = np.ones((1, 1))
-            self.price = float(self.multipliers.prices(forecast, target, effects)[0])
+            self.price = float(self.multipliers.prices(forecast, target, np.ones((1, 1)))[0])
         self.shortlist.offer(least, -loss, lambda: snapshot(self.learner))
         self.safe = least >= TARGETS[-1]
         return entry | {"validation_gap": float(gap.values.mean())}

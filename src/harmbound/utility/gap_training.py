@@ -86,7 +86,7 @@ def _encoder(
     learner = encoder_learner(loaded, run.pairs, accelerator, controls.progress)
     certificate = run.certify(learner, controls.log or _ignore, controls.progress)
     steps = learner.steps + run.history[-1]["step"]
-    stage = run.summary(certificate) | {
+    stage: dict[str, Any] = run.summary(certificate) | {
         "base": loaded.name if loaded.source.commit else Path(loaded.name).resolve().name,
         "base_revision": loaded.revision,
         "steps": steps,
