@@ -19,6 +19,7 @@ def run(*command, **options):
 
 def test_every_public_name_loads():
     assert all(getattr(hb, name) is not None for name in hb.__all__)
+    assert callable(hb.honest.load)
     assert not hasattr(hb, "no_such_name")
 
 

@@ -3,9 +3,9 @@
 The names in `__all__` are the public interface. They load on first use, so importing harmbound is quick.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
+from harmbound._lazy import lazy_attributes
 from harmbound._version import __version__
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
@@ -42,6 +42,7 @@ __all__ = [
 ]
 
 _HOMES = {
+    **{job: job for job in ("experiments", "honest", "reports", "utility")},
     "TorchModel": "training.network",
     "SeldonianRegressor": "training.regressor",
     "CustomMeasure": "certificates.targets",
@@ -56,11 +57,7 @@ _HOMES = {
     "save": "training.storage",
 }
 
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'harmbound' has no attribute {name!r}")
-    return getattr(import_module(f"harmbound.{_HOMES[name]}"), name)
+__getattr__ = lazy_attributes(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:

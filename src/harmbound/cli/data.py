@@ -5,17 +5,16 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from harmbound.cli.constraints import Flag
 from harmbound.cli.options import show_csv
 from harmbound.cli.output import progress_bar, show, show_json
 from harmbound.data import registry, sources
 
 app = App(name="data", help="List, download and prepare the public data sets.")
 
-_Json = Annotated[bool, Parameter(negative="")]
-
 
 @app.command(name="list")
-def list_sets(*, json: _Json = False) -> None:
+def list_sets(*, json: Flag = False) -> None:
     """Show each data set, its licence, and how much of it is on this machine.
 
     Parameters
@@ -40,7 +39,7 @@ def list_sets(*, json: _Json = False) -> None:
 
 
 @app.command
-def fetch(name: str, /, *, json: _Json = False) -> None:
+def fetch(name: str, /, *, json: Flag = False) -> None:
     """Download what is not yet on this machine, and print each file's path.
 
     Parameters
@@ -69,7 +68,7 @@ def liar(
     /,
     *,
     out: Annotated[Path, Parameter(allow_leading_hyphen=True)],
-    json: _Json = False,
+    json: Flag = False,
 ) -> None:
     """Write LIAR as one table: truthful or not, the statement, its setting, and the speaker's party.
 

@@ -164,7 +164,7 @@ class CrossFitter:
         self, target: Singles, logistic: bool, penalty: float, weights: Floats, precondition: Preconditioner
     ) -> tuple[Floats, Singles]:
         def pull(weights: Floats) -> Floats:
-            return np.multiply(penalty * self.penalised, _against_average(weights) if logistic else weights)
+            return np.asarray(penalty * self.penalised * (_against_average(weights) if logistic else weights))
 
         scores = self._forward(weights)
         direction, before = np.zeros_like(weights), np.zeros_like(weights)
@@ -192,13 +192,13 @@ class CrossFitter:
 def _against_average(weights: Floats) -> Floats:
     """Weights against the first class, as weights against the average class, so that the penalty favours none."""
     later = weights.shape[1]
-    return np.asarray(weights - weights.sum(axis=1, keepdims=True) / (later + 1)) * float((later + 1) / later)
+    return np.asarray((weights - weights.sum(axis=1, keepdims=True) / (later + 1)) * ((later + 1) / later))
 
 
 def _against_first(weights: Floats) -> Floats:
     """The inverse of `_against_average`."""
     later = weights.shape[1]
-    return np.asarray(weights + weights.sum(axis=1, keepdims=True)) * float(later / (later + 1))
+    return np.asarray((weights + weights.sum(axis=1, keepdims=True)) * (later / (later + 1)))
 
 
 def _bend(change: Singles, chances: Singles) -> Singles:

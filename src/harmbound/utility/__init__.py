@@ -3,8 +3,9 @@
 The names in `__all__` are the public interface. They load on first use, and need the `lm` extra to run.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from harmbound._lazy import lazy_attributes
 
 if TYPE_CHECKING:
     from harmbound.utility.evaluation import evaluate
@@ -22,11 +23,7 @@ _HOMES = {
     "train": "training",
 }
 
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'harmbound.utility' has no attribute {name!r}")
-    return getattr(import_module(f"harmbound.utility.{_HOMES[name]}"), name)
+__getattr__ = lazy_attributes(__name__, _HOMES)
 
 
 def __dir__() -> list[str]:
