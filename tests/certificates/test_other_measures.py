@@ -104,3 +104,30 @@ def test_a_poor_threshold_never_makes_a_true_cvar_fail():
 def test_mistakes(text, options, message):
     with pytest.raises(hb.HarmboundError, match=message):
         hb.certify(text, **{"y_true": VALUE, "y_pred": GUESS, "y_range": (0, 1), **options})
+
+
+def test_minus_one_is_not_class_zero_among_several():
+    certificate = hb.certify("ACC >= 0.9", y_true=[0, 1, 2] * 100, y_pred=[-1, 1, 2] * 100)
+    assert (certificate.verdict, certificate.results[0].estimate) == ("fail", pytest.approx(2 / 3))
+    with pytest.raises(hb.HarmboundError, match="does not occur"):
+        hb.certify("PR_[-1] <= 0.5", y_pred=[0, 1, 2] * 100)
+
+
+def test_a_measure_that_writes_to_its_arguments_changes_no_other():
+    def shortfall(y_true, y_pred):
+        y_true[:] = y_pred[:] = np.maximum(0, y_true - y_pred)
+        return y_true
+
+    measures = {"short": hb.CustomMeasure(shortfall, low=0, high=1)}
+    rules = ["short <= 0.5", "Mean_Squared_Error <= 0.01"]
+    certificate = hb.certify(rules, y_true=VALUE, y_pred=GUESS, y_range=(0, 1), measures=measures)
+    assert certificate.results[1].estimate == pytest.approx(KNOWN["Mean_Squared_Error"][0])
+
+
+@pytest.mark.parametrize(("y_true", "y_range"), [([0, 1], (-1, 1)), ([0.0, 1.0], None)])
+def test_a_regression_may_predict_whole_numbers(y_true, y_range):
+    off = {"off": hb.CustomMeasure(lambda y, p: abs(y - p), low=0, high=2)}
+    certificate = hb.certify(
+        "off <= 0.3", y_true=y_true * 50, y_pred=[-1, 1] * 50, y_range=y_range, measures=off
+    )
+    assert certificate.results[0].estimate == 0.5

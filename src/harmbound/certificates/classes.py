@@ -33,7 +33,10 @@ class Classes:
         """From the distinct labels of each column. A lone yes or no brings its opposite with it."""
         # Labels that one column tells apart stay apart, so that -1, 0 and 1 never pass for two classes.
         merges = any(len(set(map(_loosely, labels))) < len(labels) for labels in columns)
-        key = _exactly if merges else _loosely
+        # Nor is -1 a spelling of 0 among three classes or more, where it often stands for "no answer".
+        several = len({_loosely(label) for labels in columns for label in labels}) > 2
+        splits = any(len(set(map(folded, labels))) < len(labels) for labels in columns)
+        key = _exactly if splits else folded if merges or several else _loosely
         found: dict[object, Any] = {}
         for label in (label for labels in columns for label in labels):
             found.setdefault(key(label), label)

@@ -51,6 +51,13 @@ def is_regression(rules: Iterable[Rule]) -> bool | None:
     return of_numbers if of_classes or of_numbers else None
 
 
+def _are_amounts(y_true: object, y_pred: object) -> bool:
+    """Whether these are a regression's, where no measure tells."""
+    if y_true is None:
+        return False
+    return any(as_column(*named).dtype.kind == "f" for named in ((y_pred, "y_pred"), (y_true, "y_true")))
+
+
 def _read_numbers(y_true: object, y_pred: object, limits: Range, customs: Customs) -> tuple[Targets, Outputs]:
     if y_true is None:
         raise InputError("a regression's measures need the true labels. Pass y_true= (--label).")
@@ -111,7 +118,7 @@ def certify(
     rules = rules_of(constraints, delta, (*MEASURES, *customs))
     regression = is_regression(rules)
     if regression is None:
-        regression = decisions == "hard" and as_column(y_pred, "y_pred").dtype.kind == "f"
+        regression = y_range is not None or (decisions == "hard" and _are_amounts(y_true, y_pred))
     if regression and decisions == "random":
         raise InputError('a regression makes no decisions. Leave decisions="random" out.')
     if not np.size(y_pred):  # type: ignore[arg-type]

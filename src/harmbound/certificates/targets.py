@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from copy import copy
 from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import Any, Protocol, Self
@@ -47,8 +48,8 @@ class CustomMeasure:
         return Measure(values, low, high, self.binary and hard)
 
     def _values(self, name: str, y_true: object, y_pred: NDArray[Any]) -> Floats:
-        try:
-            values = np.asarray(self.function(y_true, y_pred), dtype=float)
+        try:  # on copies, since other measures read the same arrays and the function may write to them
+            values = np.array(self.function(copy(y_true), y_pred.copy()), dtype=float)
         except Exception as error:  # the function is the user's
             hint = " It was given no y_true." if y_true is None else ""
             raise InputError(f"the measure {name} raised {error!r}.{hint}") from error
