@@ -9,6 +9,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, scale
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 from support import biased_sample, eighty_percent, missing
@@ -245,3 +246,88 @@ def test_chosen_safety_rows_are_the_ones_tested():
     )
     with pytest.raises(hb.HarmboundError, match="both candidate and safety rows"):
         fitted(Classifier(RULE), safety=safety, clusters=np.arange(4000) // 7)
+
+
+def test_refitting_a_frozen_model_does_not_change_the_certified_one():
+    inner = LogisticRegression().fit(X[4000:5000], Y[4000:5000])
+    nested = make_pipeline(FrozenEstimator(inner))
+    models = [fitted(Classifier("ACC >= 0.6", estimator=one)) for one in (FrozenEstimator(inner), nested)]
+    before = [model.predict(X).tolist() for model in models]
+    inner.fit(X[:1000], 1 - Y[:1000])
+    assert [model.predict(X).tolist() for model in models] == before
+
+
+def by_batch(where):
+    if where == "module":
+        settings = network(1)
+        import torch
+
+        settings.module.insert(1, torch.nn.BatchNorm1d(16, track_running_stats=False))
+        return {"estimator": settings}
+    step = FunctionTransformer(scale)
+    return {where: step if where == "preprocessor" else make_pipeline(step, LogisticRegression())}
+
+
+@pytest.mark.parametrize("where", ["preprocessor", "estimator", "module"])
+def test_a_model_that_looks_at_the_rest_of_its_batch_is_refused(where):
+    with pytest.raises(hb.HarmboundError, match="other rows in its batch"):
+        fitted(Classifier("ACC >= 0.6", **by_batch(where)))
+
+
+def test_a_module_that_only_has_the_same_weights_is_refused(tmp_path):
+    settings, other = network(1), network(1).module
+    import torch
+
+    other[1] = torch.nn.Tanh()
+    hb.save(fitted(Classifier("ACC >= 0.6", estimator=settings)), tmp_path / "first")
+    hb.save(hb.load(tmp_path / "first", module=settings.module), tmp_path / "second")
+    for name in ("first", "second"):
+        with pytest.raises(hb.HarmboundError, match="computes something else"):
+            hb.load(tmp_path / name, module=other)
+
+
+def test_a_module_takes_tensors_lists_and_frames_with_booleans():
+    settings, rows = network(1), np.column_stack([X[:4000, :3], X[:4000, 3] > 0])
+    import torch
+
+    forms = rows, torch.tensor(rows), rows.tolist(), pd.DataFrame(rows).astype({3: bool})
+    models = [fitted(Classifier("(ACC | [a]) >= 0.6", estimator=settings), form) for form in forms]
+    assert all(model.certificate_ == models[0].certificate_ for model in models)
+    assert len({tuple(model.predict(form)) for model, form in zip(models, forms, strict=True)}) == 1
+    with pytest.raises(hb.HarmboundError, match="no rows"):
+        models[0].predict(rows[:0])
+
+
+def test_mistakes_with_a_module():
+    settings = network(1)
+    import torch
+
+    for change, message in [
+        ({"module": torch.nn.LSTM(4, 1)}, "one tensor"),
+        ({"module": torch.nn.Bilinear(4, 4, 1)}, "cannot take a batch"),
+        ({"device": "abacus"}, "cannot use the device"),
+        ({"weight_decay": -1}, "from 0 up"),
+    ]:
+        with pytest.raises(hb.HarmboundError, match=message):
+            fitted(Classifier(RULE, estimator=hb.TorchModel(**settings.get_params() | change)))
+
+
+def test_a_wrapped_model_sees_the_labels_as_they_are_spelled():
+    labels = np.where(Y, "yes", "no").astype("U5")
+    weighted = LogisticRegression(class_weight={"no": 1, "yes": 2})
+    assert fitted(Classifier("ACC >= 0.6", estimator=weighted), labels=labels).certificate_.passed
+    labels[0], safety = "maybe", np.arange(4000) >= 3000
+    rare = fitted(Classifier("ACC >= 0.6", estimator=LogisticRegression()), labels=labels, safety=safety)
+    assert rare.certificate_.passed
+    with pytest.raises(hb.HarmboundError, match="too few rows"):
+        fitted(Classifier("ACC >= 0.6", estimator=LinearSVC()), labels=labels, safety=safety)
+
+
+def test_group_thresholds_do_not_take_one_named_column_for_another():
+    model = Classifier("(PR | [female]) <= 0.4", group_thresholds=True)
+    model.fit(X[:4000], Y[:4000], sensitive_features={"female": A[:4000]})
+    assert (
+        model.predict(X, sensitive_features=A) == model.predict(X, sensitive_features={"female": A})
+    ).all()
+    with pytest.raises(hb.HarmboundError, match="needs 'female'"):
+        model.predict(X, sensitive_features={"male": ~A})

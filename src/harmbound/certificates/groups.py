@@ -10,6 +10,8 @@ from harmbound.certificates.columns import Coded, Indices, Mask, coded, folded, 
 from harmbound.constraints.tree import Group, error_at
 from harmbound.errors import InputError, did_you_mean, listing
 
+UNNAMED = "group"  # the name of a lone column that has none
+
 
 class _Unresolved(Exception):
     """Its arguments are the problem and the remedy."""
@@ -54,7 +56,7 @@ class Groups:
     def of(cls, table: object, rows: int | None = None) -> "Groups":
         """From a frame, a dict of columns, one column or None."""
         columns: dict[str, Coded] = {}
-        for name, values in [] if table is None else named_columns(table, "group"):
+        for name, values in [] if table is None else named_columns(table, UNNAMED):
             if folded(name) in map(folded, columns):
                 raise InputError(f"two sensitive columns are called {name!r}. Rename one.")
             if getattr(values, "ndim", 1) == 2 and values.shape[1] > 1:  # type: ignore[attr-defined]

@@ -14,7 +14,7 @@ from sklearn.utils.validation import validate_data
 
 from harmbound.certificates.audit import issue
 from harmbound.certificates.certificate import Certificate, Training
-from harmbound.certificates.columns import Floats, check_aligned
+from harmbound.certificates.columns import Floats, Indices, check_aligned
 from harmbound.certificates.evidence import Bound
 from harmbound.certificates.groups import Groups
 from harmbound.certificates.population import Population, cluster_codes
@@ -27,9 +27,16 @@ from harmbound.training.crossfit import CrossFitter
 from harmbound.training.design import design_of
 from harmbound.training.features import TableFeatures
 from harmbound.training.front import Front, build_front
-from harmbound.training.inputs import as_input_error, as_rows, rows_fingerprint, seeded, warn_of_proxies
+from harmbound.training.inputs import (
+    as_input_error,
+    as_rows,
+    check_row_by_row,
+    rows_fingerprint,
+    seeded,
+    warn_of_proxies,
+)
 from harmbound.training.ladder import Ladder, Rung, build_ladder, fit_label, ridge_corrections
-from harmbound.training.network import as_torch_model
+from harmbound.training.network import as_array, as_torch_model
 from harmbound.training.safety import last_to_pass
 from harmbound.training.split import Split, split_rows
 from harmbound.training.task import Task
@@ -111,6 +118,7 @@ class Seldonian(BaseEstimator):  # type: ignore[misc]
             seed = int(check_random_state(self.random_state).randint(2**31))
         split = split_rows(rows, task.clusters, self.safety_size, seed, safety)
         ladder = self._select(X, y, task.take(split.candidate), groups, split, seed)
+        self._check_row_by_row(X, groups, ladder, split.candidate)
         features = self._features(_safe_indexing(X, split.safety), groups.take(split.safety))
         self._test(ladder, features, task.take(split.safety).like(ladder.task), split, safety is not None)
         return self
@@ -173,6 +181,14 @@ class Seldonian(BaseEstimator):  # type: ignore[misc]
         fitter = CrossFitter(design_of(X, rows), split.folds)
         return build_ladder(task, fit_label(fitter, task), ridge_corrections(fitter), split.ratio)
 
+    def _check_row_by_row(self, X: Any, groups: Groups, ladder: Ladder, candidate: Indices) -> None:
+        def scores_of(rows: Indices) -> Floats:
+            features = self._features(_safe_indexing(X, rows), groups.take(rows))
+            return np.hstack([rung.scores(features) for rung in (ladder.rungs[0], ladder.rungs[-1])])
+
+        if self._wraps or (self._preprocessed and type(self.preprocessor_) is not TableFeatures):
+            check_row_by_row(scores_of, candidate)
+
     def _names(self) -> list[str]:
         try:
             names = (
@@ -218,7 +234,7 @@ class Seldonian(BaseEstimator):  # type: ignore[misc]
         if self._preprocessed:
             with as_input_error():
                 X = self._checked(self.preprocessor_.transform(X))
-        return self._front.features(X, groups)
+        return as_array(X) if as_torch_model(self.estimator) else self._front.features(X, groups)
 
     def _certified(self) -> Rung:
         if not self.__sklearn_is_fitted__():

@@ -7,11 +7,11 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.impute import SimpleImputer
-from sklearn.model_selection import cross_val_predict
 from sklearn.pipeline import Pipeline
-from sklearn.utils import check_array
+from sklearn.utils import _safe_indexing, check_array
 
 from harmbound.certificates.classification import ClassTargets
 from harmbound.certificates.columns import Floats
@@ -77,6 +77,20 @@ def _encoder(inputs: Any) -> Any:
     return SimpleImputer(keep_empty_features=True).fit(table) if numeric else None
 
 
+def _held_out(model: Any, method: str, X: Any, y: Any, fold: slice) -> Any:
+    """One fold's outputs. `cross_val_predict` would renumber the labels, which a `class_weight` may name."""
+    rows = np.arange(len(y))
+    rest = np.delete(rows, fold)
+    outputs = getattr(model.fit(_safe_indexing(X, rest), y[rest]), method)(_safe_indexing(X, rows[fold]))
+    if method == "predict" or (seen := np.isin(np.unique(y), y[rest])).all():
+        return outputs
+    if method == "decision_function":
+        raise InputError("a class has too few rows to score it on held-out ones. Add rows, or merge classes.")
+    chances = np.zeros((len(outputs), len(seen)))
+    chances[:, seen] = outputs
+    return chances
+
+
 def _wrap(
     estimator: Any, X: Any, y: Any, task: Task, folds: Sequence[slice], seed: int
 ) -> tuple[Front, Floats]:
@@ -89,13 +103,12 @@ def _wrap(
         raise InputError(
             f"the estimator needs {' or '.join(methods)}, which {type(estimator).__name__} lacks"
         )
-    rows = np.arange(len(y))
     with as_input_error("The wrapped estimator raised this."):
-        if isinstance(estimator, FrozenEstimator):
-            front, outputs = Front(estimator, method), getattr(estimator, method)(X)
+        base = seeded(estimator, seed)
+        if isinstance(base, FrozenEstimator):
+            front, outputs = Front(base, method), getattr(base, method)(X)
         else:
-            base, splits = seeded(estimator, seed), [(np.delete(rows, fold), rows[fold]) for fold in folds]
-            outputs = cross_val_predict(base, X, y, cv=splits, method=method)
+            outputs = np.concatenate([_held_out(clone(base), method, X, y, fold) for fold in folds])
             front = Front(base.fit(X, y), method)
         return front, front.scores(outputs)
 

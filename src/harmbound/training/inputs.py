@@ -1,8 +1,9 @@
 """Checks on what `fit` is given."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from copy import deepcopy
 from typing import Any
 
 import narwhals as nw
@@ -12,7 +13,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
-from harmbound.certificates.columns import Indices, Mask, fingerprint
+from harmbound.certificates.columns import Floats, Indices, Mask, fingerprint
 from harmbound.certificates.groups import Groups
 from harmbound.certificates.rules import Rule
 from harmbound.errors import HarmboundError, HarmboundWarning, InputError, listing
@@ -22,6 +23,7 @@ from harmbound.training.task import Task
 _ROWS_COMPARED = 1000
 _FEWEST_MEMBERS = 10
 _ALIKE = 0.99
+_BATCH, _PAIRS = 64, 8
 
 
 class InputTypeError(InputError, TypeError):
@@ -45,6 +47,8 @@ def as_rows(table: Any, names: Sequence[str] | None) -> Any:
     """A preprocessor's input in a form whose rows can be picked; a frame with just `names`, if it has them."""
     if is_sparse(table):
         return table.tocsr()
+    if hasattr(type(table), "detach"):  # a PyTorch tensor
+        return table.detach().cpu().numpy()
     with as_input_error():
         frame = nw.from_native(pd.DataFrame(table) if isinstance(table, dict) else table, pass_through=True)
     frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
@@ -56,11 +60,15 @@ def as_rows(table: Any, names: Sequence[str] | None) -> Any:
 
 
 def seeded(estimator: Any, seed: int | None) -> Any:
-    """An unfitted copy, with `seed` wherever it has none of its own."""
+    """An unfitted copy, with `seed` wherever it has none of its own.
+
+    `clone` shares a `FrozenEstimator`, which its owner could refit under a certificate, so that is copied too.
+    """
     with as_input_error("Give a scikit-learn transformer or estimator."):
-        copy = clone(estimator)
+        copy = deepcopy(clone(estimator))
     unseeded = [k for k, v in copy.get_params().items() if k.split("__")[-1] == "random_state" and v is None]
-    return copy.set_params(**dict.fromkeys(unseeded, seed))
+    copy.set_params(**dict.fromkeys(unseeded, seed))  # a FrozenEstimator's returns nothing
+    return copy
 
 
 def _sensitive_masks(rules: Sequence[Rule], groups: Groups) -> dict[str, Mask]:
@@ -115,6 +123,23 @@ def warn_of_proxies(
             "model can treat the groups differently. Remove the feature if that is not allowed.",
             HarmboundWarning,
             stacklevel=4,
+        )
+
+
+def check_row_by_row(scores_of: Callable[[Indices], Floats], rows: Indices) -> None:
+    """Refuse a model that scores rows in pairs otherwise than in a batch: the test would not be of what it does.
+
+    Rounding, and the odd tie that breaks the other way, are let through.
+    """
+    together = scores_of(rows[:_BATCH])
+    pairs = rows[: 2 * min(_PAIRS, len(rows) // 2)].reshape(-1, 2)
+    apart = np.vstack([scores_of(pair) for pair in pairs])
+    slack = 0.05 * together.std(axis=0) + 1e-4 * np.abs(together).max(axis=0) + 1e-9
+    if (np.abs(apart - together[: len(apart)]) > slack).any(axis=1).mean() >= 0.25:
+        raise InputError(
+            "the model's score for a row depends on the other rows in its batch, or on chance, so no test of it "
+            "would hold.\n  Look for a step that scales or ranks each batch (use StandardScaler), batch "
+            "normalisation without running statistics, or dropout that stays on in eval mode."
         )
 
 

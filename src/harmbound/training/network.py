@@ -1,8 +1,13 @@
 """A PyTorch module as the model to train. This file does not import torch."""
 
+from contextlib import suppress
 from typing import Any
 
+import numpy as np
 from sklearn.base import BaseEstimator
+
+from harmbound.errors import InputError
+from harmbound.training.design import is_sparse
 
 
 class TorchModel(BaseEstimator):  # type: ignore[misc]
@@ -43,3 +48,22 @@ def as_torch_model(estimator: object) -> TorchModel | None:
         return estimator
     is_module = any(kind.__module__ == "torch.nn.modules.module" for kind in type(estimator).__mro__)
     return TorchModel(estimator) if is_module else None
+
+
+def as_array(X: Any) -> Any:
+    """A module's input. A frame that mixes numbers and booleans becomes floats."""
+    array = None
+    with suppress(TypeError, ValueError):
+        array = X if is_sparse(X) else np.asarray(X)
+        array = array.astype(float) if array.dtype == object else array
+    if (
+        array is None
+        or array.dtype.kind not in "biuf"
+        or not np.isfinite(array.data if is_sparse(X) else array).all()
+    ):
+        raise InputError(
+            "a module's input must be finite numbers. preprocessor=hb.TableFeatures() encodes a frame."
+        )
+    if not (array.ndim and array.shape[0]):
+        raise InputError("there are no rows for the module. Give at least one.")
+    return array

@@ -2,8 +2,8 @@
 
 import copy
 import math
-from collections.abc import Iterator
-from numbers import Integral
+from collections.abc import Iterator, Sequence
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -19,31 +19,25 @@ from harmbound.training.design import is_sparse
 from harmbound.training.effects import effects, label_unit, number_values
 from harmbound.training.ladder import Ladder
 from harmbound.training.multipliers import Multipliers, margins_of
-from harmbound.training.network import TorchModel
+from harmbound.training.network import TorchModel, as_array
 from harmbound.training.shortlist import TARGETS, Shortlist
 from harmbound.training.task import Task
 
 _CHECKS = 60  # of the validation rows, in each phase
 _ROWS_AT_ONCE = 1024
-
-
-def as_array(X: Any) -> Any:
-    array = X if is_sparse(X) else np.asarray(X)
-    if array.dtype.kind not in "biuf" or not np.isfinite(array.data if is_sparse(X) else array).all():
-        raise InputError(
-            "a module's input must be finite numbers. preprocessor=hb.TableFeatures() encodes a frame."
-        )
-    return array
+_PROBES = 4
+Row = tuple[Sequence[int], bool]
 
 
 class Network:
     """A module with `count` scores. A rung is a frozen copy, in eval mode.
 
     Whole-number input reaches a module that has an embedding as it is; all else takes the weights' type.
+    `row` is the shape of one row of input, and whether it held whole numbers.
     """
 
-    def __init__(self, module: Any, count: int, classifies: bool) -> None:
-        self.module, self.count, self.classifies = module, count, classifies
+    def __init__(self, module: Any, count: int, classifies: bool, row: Row | None = None) -> None:
+        self.module, self.count, self.classifies, self.row = module, count, classifies, row
         self._embeds = any(
             isinstance(m, torch.nn.Embedding | torch.nn.EmbeddingBag) for m in module.modules()
         )
@@ -51,7 +45,7 @@ class Network:
     def frozen(self) -> "Network":
         module = copy.deepcopy(self.module).eval().requires_grad_(False)
         module.zero_grad(set_to_none=True)
-        return Network(module, self.count, self.classifies)
+        return Network(module, self.count, self.classifies, self.row)
 
     def forward(self, rows: Any) -> torch.Tensor:
         weight = next(self.module.parameters())
@@ -60,11 +54,16 @@ class Network:
             outputs = self.module(
                 batch if self._embeds and not batch.is_floating_point() else batch.to(weight.dtype)
             )
-        except (RuntimeError, IndexError) as error:
+        except (RuntimeError, IndexError, TypeError, ValueError) as error:
             raise InputError(
                 f"the module cannot take a batch of shape {tuple(batch.shape)}: {error}"
             ) from error
-        scores: torch.Tensor = getattr(outputs, "logits", outputs).reshape(len(batch), -1).float()
+        outputs = getattr(outputs, "logits", outputs)
+        if not isinstance(outputs, torch.Tensor) or outputs.numel() % len(batch):
+            raise InputError(
+                "the module must return one tensor, with the same number of outputs for each row"
+            )
+        scores = outputs.reshape(len(batch), -1).float()
         if self.classifies and scores.shape[1] == self.count + 1:
             return scores[:, 1:] - scores[:, :1]
         if scores.shape[1] != 1 or self.count != 1:
@@ -86,6 +85,22 @@ class Network:
                 "the module's outputs are not finite. Scale the features, or lower the learning rate."
             )
         return scores
+
+    def probe(self) -> list[list[float]] | None:
+        """The scores of a few made-up rows, if it takes them. Weights alone do not tell one module from another."""
+        if self.row is None:
+            return None
+        shape, whole = self.row
+        rows = (np.arange(1, _PROBES * math.prod(shape) + 1) * math.sqrt(2) % 2).reshape(_PROBES, *shape)
+        try:
+            return list(self.scores(rows.astype(np.int64) if whole else rows).tolist())
+        except InputError:
+            return None
+
+    def repeats(self, probe: list[list[float]]) -> bool:
+        """Whether it gives the scores of an earlier probe, but for another device's rounding."""
+        own, slack = self.probe(), max(5e-3, 8 * torch.finfo(next(self.module.parameters()).dtype).eps)
+        return own is not None and np.allclose(own, probe, rtol=0, atol=slack * np.abs(probe).max() + 1e-6)
 
     def state(self) -> dict[str, torch.Tensor]:
         return {
@@ -157,19 +172,26 @@ class _Costs:
         return float(scale) * (outputs * torch.tensor(costs, dtype=torch.float32, device=scores.device)).sum()
 
 
-def _network(settings: TorchModel, task: Task) -> Network:
+def _network(settings: TorchModel, task: Task, row: Row) -> Network:
     if not isinstance(settings.module, torch.nn.Module) or not any(
         p.requires_grad for p in settings.module.parameters()
     ):
         raise InputError("TorchModel needs a torch.nn.Module with weights to train")
     counts = (settings.epochs, settings.batch_size)
-    if not (all(isinstance(n, Integral) and n > 0 for n in counts) and settings.learning_rate > 0):
-        raise InputError("epochs and batch_size are whole numbers from 1 up, and learning_rate is above 0")
+    if not all(isinstance(n, Integral) and n > 0 for n in counts):
+        raise InputError("epochs and batch_size are whole numbers from 1 up")
+    rate, decay = settings.learning_rate, settings.weight_decay
+    if not (all(isinstance(n, Real) for n in (rate, decay)) and rate > 0 and decay >= 0):
+        raise InputError("learning_rate is a number above 0, and weight_decay is one from 0 up")
     best = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else "cpu"
-    module, targets = copy.deepcopy(settings.module).to(settings.device or best), task.targets
+    module, targets = copy.deepcopy(settings.module), task.targets
+    try:
+        module.to(settings.device or best)
+    except (RuntimeError, AssertionError, TypeError) as error:  # torch asserts that it was built for a device
+        raise InputError(f"cannot use the device {settings.device or best}: {error}. Try 'cpu'.") from error
     classifies = isinstance(targets, ClassTargets)
     return Network(
-        module, len(targets.classes.labels) - 1 if isinstance(targets, ClassTargets) else 1, classifies
+        module, len(targets.classes.labels) - 1 if isinstance(targets, ClassTargets) else 1, classifies, row
     )
 
 
@@ -215,7 +237,7 @@ def network_ladder(
     """The first fold of the candidate rows steers the training and orders the checkpoints."""
     features, rows = as_array(X), np.arange(folds[-1].stop)
     held, rest = rows[folds[0]], np.delete(rows, folds[0])
-    network = _network(settings, task)
+    network = _network(settings, task, (features.shape[1:], features.dtype.kind != "f"))
     with torch.random.fork_rng():
         torch.manual_seed(seed)
         trainer = _Trainer(settings, network, features[rest], task.take(rest), seed)

@@ -46,6 +46,11 @@ def _parameters(model: Seldonian) -> dict[str, Any]:
     return parameters
 
 
+def _probe(rung: Any) -> dict[str, Any] | None:
+    scores = rung.probe() if hasattr(rung, "probe") else None
+    return {"row": rung.row, "scores": scores} if scores else None
+
+
 def _manifest(model: Seldonian) -> dict[str, Any]:
     network, thresholds = as_torch_model(model.estimator), model._front.thresholds
     return {
@@ -59,6 +64,7 @@ def _manifest(model: Seldonian) -> dict[str, Any]:
         "thresholds": thresholds and thresholds._asdict(),
         "torch": network
         and {k: v for k, v in network.get_params(deep=False).items() if k not in ("module", "device")},
+        "probe": _probe(model._rung),
         "certificate": model.certificate_.to_dict(),
     }
 
@@ -89,8 +95,8 @@ def save(model: SeldonianClassifier | SeldonianRegressor, path: StrPath) -> None
     write_archive(members, path)
 
 
-def _network(members: Members, module: Any, classes: list[Any] | None, path: StrPath) -> Rung:
-    if module is None:
+def _network(members: Members, module: Any, manifest: dict[str, Any], path: StrPath) -> Rung:
+    if not hasattr(module, "load_state_dict"):
         raise InputError(
             f"{path} holds a PyTorch module's weights, not its code. Load it with module=YourModule()."
         )
@@ -103,7 +109,16 @@ def _network(members: Members, module: Any, classes: list[Any] | None, path: Str
         module.load_state_dict(load_tensors(members[_MODULE]))
     except RuntimeError as error:
         raise InputError(f"the module is not the one that {path} was trained with: {error}") from error
-    return Network(module, len(classes) - 1 if classes else 1, bool(classes)).frozen()
+    classes, probe = manifest["classes"], manifest.get("probe")
+    network = Network(
+        module, len(classes) - 1 if classes else 1, bool(classes), probe and probe["row"]
+    ).frozen()
+    if probe and not network.repeats(probe["scores"]):
+        raise InputError(
+            f"the module is not the one that {path} was trained with: it takes the weights, but computes "
+            "something else with them. Check its activations and its forward method."
+        )
+    return network
 
 
 def _restore(members: Members, path: StrPath, trusted: Sequence[str], module: Any) -> Any:
@@ -134,7 +149,7 @@ def _restore(members: Members, path: StrPath, trusted: Sequence[str], module: An
     model._rung = None
     if model.certificate_.passed:
         linear = None if manifest["torch"] else Linear(**safetensors.numpy.load(members[_WEIGHTS]))
-        model._rung = linear or _network(members, module, manifest["classes"], path)
+        model._rung = linear or _network(members, module, manifest, path)
         _check_weights(model._rung, model.certificate_, str(path))
     return model
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from harmbound.certificates.columns import Floats, folded, truth
-from harmbound.certificates.groups import Groups
+from harmbound.certificates.groups import UNNAMED, Groups
 from harmbound.certificates.rules import Rule
 from harmbound.errors import InputError, listing
 
@@ -43,7 +43,7 @@ class Thresholds(NamedTuple):
     def indicators(self, groups: Groups, rows: int) -> Floats:
         """A 0/1 column for each cell. A value that training never saw is refused: it may be another spelling."""
         columns = dict(groups.columns)
-        if len(columns) == len(self.known) == 1:
+        if len(columns) == len(self.known) == 1 and UNNAMED in (*columns, *self.known):
             columns = dict(zip(self.known, columns.values(), strict=True))
         for name, known in self.known.items():
             if name not in columns or len(columns[name].codes) != rows:
