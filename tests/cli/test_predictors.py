@@ -200,3 +200,17 @@ def test_a_table_of_safety_rows(cli, folder):
     assert "repeats rows" in fit(cli, *options).err
     rows[2000:].assign(hired=[*["yes"] * 999, ""]).to_csv("safety.tsv", sep="\t", index=False)
     assert "safety.tsv, line 1001" in fit(cli, *options).err
+
+
+def test_safety_rows_that_are_partly_or_coarsely_the_same_are_refused(cli, folder):
+    rows, options = pd.read_csv("rows.csv"), ["--constraint", "ACC >= 0.6", "--safety", "safety.csv"]
+    coarse = rows.assign(skill=rows.skill > 0, hint=rows.hint > 0)
+    for first, second, status in [
+        (rows[:2000], rows[1950:], 2),
+        (coarse, coarse, 2),
+        (coarse[:2000], coarse[2000:], 0),
+    ]:
+        first.to_csv(folder / "rows.csv", index=False)
+        second.to_csv(folder / "safety.csv", index=False)
+        outcome = fit(cli, *options)
+        assert (outcome.status, "repeats rows" in outcome.err) == (status, status == 2)

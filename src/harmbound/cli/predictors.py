@@ -32,9 +32,9 @@ def _with_safety(candidate: "Table", safety: "Table | None") -> tuple["Table", l
     keys = rows.frame.groupby(rows.columns, sort=False).ngroup()
     first, second = keys[: len(candidate)], keys[len(candidate) :]
     # Rows that are alike by chance repeat within a table about as often as across two.
-    if second.isin(first).mean() > 0.2 + 2 * max(
-        first.duplicated(keep=False).mean(), second.duplicated(keep=False).mean()
-    ):
+    chance = max(part.duplicated(keep=False).mean() for part in (first, second))
+    most = min(10, 0.2 * len(second)) + 2 * chance * len(second)
+    if second.isin(first).sum() > most or first.tolist() == second.tolist():
         raise InputError(f"{safety.name} repeats rows of {candidate.name}. Safety rows must be new ones.")
     return rows, marks
 
