@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.dummy import DummyRegressor
 from sklearn.ensemble import RandomForestClassifier
 from support import missing
 
@@ -15,6 +16,7 @@ import harmbound as hb
 from harmbound import experiments
 from harmbound.data.appending import Appender
 from harmbound.experiments.population import population_of
+from harmbound.reports.experiment_figures import studies_in, study_figure
 
 
 @pytest.fixture(scope="module")
@@ -234,3 +236,22 @@ def test_several_classes(study, table, tmp_path):
     results = experiments.run(experiment, tmp_path, jobs=1).set_index("method")
     assert results["violated"][["harmbound", "logistic"]].tolist() == [False, True]
     assert results["score"]["random"] == pytest.approx(1 / 3)
+
+
+def test_a_cvar_is_judged_at_its_true_value(study, tmp_path):
+    # Half of the clusters have one row and the label 2; the others have nine rows and the label 0.
+    family = np.repeat(np.arange(40), [1, 9] * 20)
+    frame = pd.DataFrame({"x": np.arange(200) % 3, "y": 2.0 * (family % 2 == 0), "family": family})
+    settings = {"data": frame, "label": "y", "sensitive": (), "cluster": "family", "sizes": [20], "trials": 1}
+    zero = DummyRegressor(strategy="constant", constant=0)
+    for index, tail in enumerate(["0.25", "0.25, 0"]):
+        experiment = study(**settings, constraints=f"CVaRSQE_[{tail}] <= 5", bound="ttest", baselines=zero)
+        row = experiments.run(experiment, tmp_path / str(index), jobs=1).iloc[-1]
+        assert (row["excess"], row["violated"]) == (pytest.approx(-1), False)
+
+
+def test_the_line_for_several_constraints_is_at_the_largest_delta(study, tmp_path):
+    rules = {"constraints": ["FPR <= 0.3", "FNR <= 0.5"], "delta": [0.05, 0.1]}
+    experiments.run(study(**rules, sizes=[100], trials=1), tmp_path, jobs=1)
+    line = study_figure(studies_in(tmp_path)[0]).axes[2].lines[-1]
+    assert (line.get_label(), line.get_ydata()[0]) == ("largest delta = 0.1", 0.1)

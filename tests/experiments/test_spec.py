@@ -1,6 +1,7 @@
 import json
 from dataclasses import asdict
 
+import numpy as np
 import pytest
 from support import ROOT
 
@@ -48,6 +49,9 @@ def test_three_lines_are_a_spec(encoding, ending, tmp_path):
         ('baselines = [{estimator = "sklearn.svm.SVR"}]', "no classifier"),
         ('baselines = [{estimator = "sklearn.svm.SVC", depth = 1}]', "depth"),
         ('baselines = [{fairlearn = "Parity"}]', "DemographicParity"),
+        ("metadata = 5", "path of the Toolkit"),
+        ("label_range = [0, 1]", "for a regression"),
+        ('text_features = "tfidf"', "column of text"),
         ("format_version = 2", "Upgrade"),
         ("seed = “1”", "straight quotes"),
     ],
@@ -83,3 +87,11 @@ def test_format_version_1_opens_whole(cli, tmp_path):
         row["score"] for row in stored if "score" in row
     )
     assert cli("experiment", "plot", tmp_path).status == 0
+
+
+def test_numpy_numbers_and_an_open_range_are_saved(study, tmp_path):
+    study(constraints="Mean_Error <= 1", label_range=(0, np.inf), trials=np.int64(4)).save(
+        tmp_path / "a.toml"
+    )
+    loaded = Experiment.load(tmp_path / "a.toml")
+    assert (loaded.label_range, loaded.trials) == ([0, np.inf], 4)

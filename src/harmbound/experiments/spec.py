@@ -81,6 +81,10 @@ class Experiment:
             raise InputError(
                 "decisions and positive are for classifiers, and these constraints are a regression's"
             )
+        if not regression and self.label_range is not None:
+            raise InputError("label_range is for a regression, but these constraints are a classifier's")
+        if self.text_features != "default" and not self.text:
+            raise InputError("text_features needs a column of text. Name it in text.")
         checked_range(self.label_range)
         for name in ("constraints", "sensitive", "text", "drop", "sizes", "baselines"):
             object.__setattr__(self, name, _several(getattr(self, name)))
@@ -99,6 +103,8 @@ class Experiment:
             raise InputError("the name 'overview' is taken by the figure of all experiments. Choose another.")
         if not isinstance(self.data, str | os.PathLike | pd.DataFrame):
             raise InputError(f"data is 'liar', a table's path or a pandas frame, not {self.data!r}")
+        if not isinstance(self.metadata, str | os.PathLike | None):
+            raise InputError(f"metadata is the path of the Toolkit's JSON file, not {self.metadata!r}")
         names = (
             self.label or "",
             self.cluster or "",
@@ -186,11 +192,14 @@ def _whole(value: object, least: int) -> bool:
 
 
 def _toml(value: object) -> str:
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, float):
+        return repr(value)  # JSON spells infinity otherwise
     if isinstance(value, Mapping):
         return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_toml, value))}]"
-    if isinstance(value, str | int | float):
+    if isinstance(value, str | int):
         return json.dumps(value, ensure_ascii=False)
     raise InputError(
         f"a {type(value).__name__} cannot be written to a spec. Give data as a path, and an estimator as "

@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,11 +13,12 @@ from sklearn.base import clone
 
 from harmbound.certificates.classification import ClassTargets
 from harmbound.certificates.evidence import Bound
-from harmbound.certificates.regression import NumberTargets
+from harmbound.certificates.regression import CVAR, NumberTargets
 from harmbound.certificates.rules import Rule
 from harmbound.certificates.samples import group_rows
 from harmbound.certificates.targets import Outputs
 from harmbound.constraints.arithmetic import evaluate
+from harmbound.constraints.tree import replace_means
 from harmbound.experiments.baselines import OURS, Baseline
 from harmbound.experiments.population import Population
 from harmbound.training.classifier import SeldonianClassifier
@@ -70,9 +72,18 @@ class _NoSolution(Exception):
     """Its argument is the reason."""
 
 
+def _true_tails(rule: Rule) -> Rule:
+    """A stated threshold overstates a CVaR. A judge has all the rows, and so needs none."""
+    quantity = replace_means(
+        rule.constraint.quantity,
+        lambda mean: replace(mean, index=mean.index[:1]) if mean.name == CVAR else mean,
+    )
+    return Rule(replace(rule.constraint, quantity=quantity), rule.delta)
+
+
 def task_of(study: Study, population: Population) -> Task:
     """The study's constraints and metric, over the whole table."""
-    rules = [*study.rules, study.metric]
+    rules = list(map(_true_tails, [*study.rules, study.metric]))
     members = group_rows(
         (rule.constraint for rule in rules), population.groups, len(population.targets.stored)
     )
@@ -149,14 +160,15 @@ class _Sample:
 
     def judge(self, study: Study) -> Callable[[Outputs], Row]:
         task = task_of(study, self.population)
+        *rules, metric = task.rules
         judged = task if self.draw.judged is None else task.take(self.draw.judged)
 
         def outcome(outputs: Outputs) -> Row:
             if not np.isfinite(outputs).all():
                 raise ValueError("the model's outputs are not all finite")
             means = judged.tuned(outputs[:, None]).evidence(outputs).estimates
-            excess = float(np.max([evaluate(rule.constraint.excess(), means) for rule in study.rules]))
-            score = evaluate(study.metric.constraint.quantity, means)
+            excess = float(np.max([evaluate(rule.constraint.excess(), means) for rule in rules]))
+            score = evaluate(metric.constraint.quantity, means)
             return {
                 "score": _rounded(score),
                 "excess": _rounded(excess),

@@ -88,9 +88,9 @@ def _frame(row: Sequence[Axes], study: Study, titled: bool = True) -> None:
         axes.xaxis.set_minor_formatter(NullFormatter())
     for axes in row[1:]:
         axes.set_ylim(-0.04, 1.04)
-    # A failure of any of several constraints is as likely as the sum of their deltas, at most.
-    label = f"{'sum of deltas' if len(deltas) > 1 else 'delta'} = {sum(deltas):g}"
-    row[2].axhline(sum(deltas), color="black", linestyle="--", linewidth=0.9, label=label)
+    # A model must pass every test, that of a constraint which it breaks among them, so deltas do not add up.
+    label = f"{'largest delta' if len(set(deltas)) > 1 else 'delta'} = {max(deltas):g}"
+    row[2].axhline(max(deltas), color="black", linestyle="--", linewidth=0.9, label=label)
 
 
 def _legend(row: Sequence[Axes]) -> dict[str, Any]:

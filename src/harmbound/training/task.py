@@ -61,17 +61,16 @@ class Task:
             return self
         squares = (self.targets.outputs(scores) - self.targets.stored) ** 2
         thresholds = {
-            mean: float(
-                np.quantile(
-                    squares[own.rows] if own.rows.any() else squares,
-                    1 - tail_of(mean)[0],
-                    method="inverted_cdf",
-                )
-            )
+            mean: self._quantile(squares, own.rows if own.rows.any() else ~own.rows, 1 - tail_of(mean)[0])
             for mean, own in self.members.items()
             if mean.name == CVAR
         }
         return replace(self, targets=replace(self.targets, thresholds=thresholds))
+
+    def _quantile(self, values: Floats, rows: Mask, share: float) -> float:
+        """Every cluster weighs the same, as it does in a mean."""
+        weights = None if self.clusters is None else 1 / np.bincount(self.clusters, rows)[self.clusters[rows]]
+        return float(np.quantile(values[rows], share, method="inverted_cdf", weights=weights))
 
     def rehearse(self) -> None:
         """Measure a constant model on a few rows, so that a mistake in a constraint shows before any training."""
