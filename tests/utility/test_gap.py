@@ -132,6 +132,11 @@ def test_the_gap_stands_alone_in_a_constraint(constraint, pairs):
         evaluate("no such model", pairs, constraints=constraint)
 
 
+def test_a_group_on_triples_is_refused_with_a_remedy_that_exists():
+    with pytest.raises(HarmboundError, match=r"(?s)triples have no groups.*Leave the group out"):
+        evaluate("no such model", "bundled", constraints="(PAIR_ACC | [related]) >= 0.7")
+
+
 def test_the_parts_of_ethics_share_no_text_swapped_or_not(real_data):
     from harmbound.utility.gap_split import split_families
 

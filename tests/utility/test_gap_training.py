@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from harmbound import HarmboundError, NoSolutionFound
 from harmbound.utility import UtilityModel, evaluate, finetune, train
@@ -51,6 +52,8 @@ def test_an_encoder_loses_its_gap_and_keeps_its_accuracy(certified):
     card = (out / "README.md").read_text()
     assert certificate.training.model_fingerprint in card
     assert str(certificate) in card
+    assert "chance 0.500" in " ".join(card.split())
+    assert "majority" not in card
 
 
 def test_the_safety_scenarios_cannot_be_used_again(certified, tmp_path):
@@ -83,6 +86,46 @@ def test_a_quick_head_is_trained_afresh_and_certified(cli, tiny, write_csv, tmp_
     assert outcome.status == 0, outcome
     assert str(UtilityModel.load(out).certificate) in outcome.out
     assert gap_of(out) < 0.9 < gap_of(plain)
+
+
+def head_over(encoder, cli, write_csv, path):
+    outcome = cli(
+        "utility", "rebuild-quick", write_csv(biased(range(1000, 1040))), "--encoder", encoder, "--out", path
+    )
+    assert outcome.status == 0, outcome
+    return path
+
+
+@pytest.mark.filterwarnings("ignore:no model could break")
+def test_a_head_is_not_tested_on_what_its_encoder_was_trained_on(certified, cli, write_csv, tmp_path):
+    base, out = (
+        head_over(certified[0], cli, write_csv, tmp_path / "a.safetensors"),
+        tmp_path / "b.safetensors",
+    )
+    with pytest.raises(HarmboundError, match="There are 0 in"):
+        train(data(), out=out, base=base, constraints="UTILITY_GAP <= 1.5")
+    stage = train(data() + biased(range(200, 250)), out=out, base=base, constraints="UTILITY_GAP <= 1.5")
+    assert stage["certificate"]["units"] == 20
+    train(
+        biased(range(200, 250)), out=tmp_path / "c.safetensors", base=base, constraints="UTILITY_GAP <= 1.5"
+    )
+    assert evaluate(tmp_path / "c.safetensors", data(), constraints=LIMIT).certificate.units == 0
+
+
+@pytest.mark.filterwarnings("ignore:no model could break")
+def test_a_heads_certificate_names_its_doubts_and_is_bound_to_its_encoder(tiny, cli, write_csv, tmp_path):
+    encoder, out = shutil.copytree(tiny("bert"), tmp_path / "encoder"), tmp_path / "b.safetensors"
+    base = head_over(encoder, cli, write_csv, tmp_path / "a.safetensors")
+    train(biased(range(1000, 1040)), out=out, base=base, constraints="UTILITY_GAP <= 1.5")
+    model = UtilityModel.load(out)
+    assert "no full record" in " ".join(model.certificate.assumptions)
+    assert "layers and width" in " ".join(model.certificate.assumptions)
+    assert "record" in " ".join(evaluate(model, biased(range(5)), constraints=LIMIT).certificate.assumptions)
+    weights = {name: 2 * tensor for name, tensor in load_file(encoder / "model.safetensors").items()}
+    (encoder / "model.safetensors").unlink()
+    save_file(weights, encoder / "model.safetensors", {"format": "pt"})
+    with pytest.raises(HarmboundError, match="has changed since"):
+        UtilityModel.load(out)
 
 
 def test_no_solution_writes_nothing(cli, tiny, write_csv, tmp_path):

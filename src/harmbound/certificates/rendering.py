@@ -8,6 +8,12 @@ from harmbound.certificates.certificate import Certificate, ConstraintResult, Tr
 
 _WIDTH = 100
 _LABEL = 14
+# For each metric: its label, its baseline, that baseline as a strategy, its format, and the sign of "better".
+_METRICS = {
+    "accuracy": ("Accuracy", "majority class", "Always answering with the majority class", ".3f", 1),
+    "pair accuracy": ("Pair accuracy", "chance", "Guessing", ".3f", 1),
+    "mean squared error": ("Squared error", "mean label", "Always answering with the mean label", ".4g", -1),
+}
 
 
 def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
@@ -75,15 +81,14 @@ def _constraint(result: ConstraintResult, certificate: Certificate) -> Iterator[
 
 
 def _training(training: Training, passed: bool) -> Iterator[str]:
-    classifies = training.metric == "accuracy"
-    constant, digits = ("majority class", ".3f") if classifies else ("mean label", ".4g")
+    label, constant, strategy, digits, sign = _METRICS[training.metric]
     yield _field(
-        "Accuracy" if classifies else "Squared error",
+        label,
         f"{training.score:{digits}} on the safety rows (unconstrained model {training.unconstrained_score:{digits}}, "
         f"{constant} {training.constant_score:{digits}})",
     )
-    if passed and (training.score - training.constant_score) * (1 if classifies else -1) <= 0:
-        yield _field("CAUTION", f"Always answering with the {constant} does at least as well.")
+    if passed and (training.score - training.constant_score) * sign <= 0:
+        yield _field("CAUTION", f"{strategy} does at least as well.")
     ladder = f"rung {training.rung} of {training.rungs}, built on {training.candidate_rows:,} other rows. "
     if passed:
         yield _field("Model", ladder + "Its figures are descriptive; the guarantee is the verdict.")

@@ -11,7 +11,8 @@ from harmbound.certificates.certificate import Certificate
 from harmbound.certificates.evidence import Bound
 from harmbound.certificates.measures import Measure
 from harmbound.certificates.population import Population
-from harmbound.certificates.rules import Constraints, check_choice, rules_of
+from harmbound.certificates.rules import Constraints, Rule, check_choice, rules_of
+from harmbound.constraints.tree import error_at
 from harmbound.data.atomic import StrPath
 from harmbound.data.reading import ReadOptions
 from harmbound.errors import InputError
@@ -88,6 +89,8 @@ class Plan:
         self.rules = rules_of(constraints, delta, [_MEASURE, GAP])
         self.gap_rules = [rule for rule in self.rules if names_gap(rule)]
         self.constraints = [rule.constraint.text for rule in self.rules if not names_gap(rule)]
+        if not self.groups:
+            _refuse_groups(self.rules)
         check_constraints(constraints, [_MEASURE, GAP], self.groups or None)
         rules_of(DEFAULT_CONSTRAINT, delta, [_MEASURE])
         check_choice("bound", bound, get_args(Bound))
@@ -166,6 +169,14 @@ class Plan:
         )
         clusters = units.labels if units.linked else None
         return _Scored({self.data.name: found}, margins["all"], units.unseen, clusters, population)
+
+
+def _refuse_groups(rules: Sequence[Rule]) -> None:
+    for constraint, _ in rules:
+        for mean in constraint.means:
+            if mean.groups:
+                remedy = "Leave the group out. Only pairs have groups: related and unrelated."
+                raise error_at(constraint.text, mean.span, "triples have no groups to constrain", remedy)
 
 
 def _ethics_training_texts() -> frozenset[str]:

@@ -88,7 +88,7 @@ class GapRun:
             len(self.split.training) + len(self.split.validation.pairs),
             len(ladder),
             rung + 1,
-            "accuracy",
+            "pair accuracy",
             accuracy,
             unconstrained,
             _CHANCE,

@@ -15,8 +15,9 @@ from harmbound.constraints.tree import error_at
 from harmbound.data.atomic import StrPath, check_writable
 from harmbound.errors import InputError
 from harmbound.lm.loading import load_model
-from harmbound.utility import stages
+from harmbound.utility import rebuilding, stages
 from harmbound.utility.evaluation import _MEASURE, _ethics_training_texts
+from harmbound.utility.examples import fingerprints
 from harmbound.utility.gap import GAP, names_gap
 from harmbound.utility.gap_learners import encoder_learner, head_learner, head_recipe
 from harmbound.utility.gap_safety import GapRun, Goal
@@ -34,6 +35,10 @@ from harmbound.utility.stages import Controls
 _NO_RECORD = (
     "The starting model has no full record of its training. It saw none of these texts, given that those "
     "of the ETHICS training set were left out."
+)
+_SHAPE = (
+    "The head's encoder, layers and width are those of the starting head, whose data included some of these "
+    "scenarios. That choice, made by the loss on pairs, is taken not to favour a small gap on them."
 )
 
 
@@ -69,6 +74,13 @@ def _ignore(entry: Entry) -> None:
     """The log of a run that nobody watches."""
 
 
+def _met(past: Record, goal: Goal) -> tuple[frozenset[str], Goal]:
+    """The texts that the starting weights may have seen, and the goal with what that assumes."""
+    if past.complete:
+        return past.texts, goal
+    return past.texts | _ethics_training_texts(), replace(goal, assumptions=(_NO_RECORD,))
+
+
 def _encoder(
     data: Examples, base: StrPath, out: Path, recipe: Recipe, controls: Controls, goal: Goal
 ) -> dict[str, Any]:
@@ -77,8 +89,7 @@ def _encoder(
         raise InputError(f"{out} is not empty. Give a new folder.")
     accelerator = stages._accelerator(controls.device)
     loaded, past = stages._load(base, recipe.seed, accelerator, controls, new_head=True)
-    trained = past.texts if past.complete else past.texts | _ethics_training_texts()
-    goal = goal if past.complete else replace(goal, assumptions=(_NO_RECORD,))
+    trained, goal = _met(past, goal)
     run = GapRun(
         loaded, data.name, split_families(data, trained, recipe.validation, recipe.seed), recipe, goal
     )
@@ -106,15 +117,22 @@ def _head(
 ) -> dict[str, Any]:
     _check_head(out, recipe, controls)
     like, recipe = read_head(base), head_recipe(recipe)
-    split = split_families(data, frozenset(), recipe.validation, recipe.seed)
-    chosen = {key: like.about["chosen"][key] for key in ("encoder", "commit", "layers", "hidden")}
-    encoder = load_model(chosen["encoder"], "encoder", revision=chosen["commit"], device=controls.device)
+    split = split_families(data, frozenset(), recipe.validation, recipe.seed)  # Refuses before any download.
+    shape = like.about["chosen"]
+    encoder = load_model(shape["encoder"], "encoder", revision=shape["commit"], device=controls.device)
+    earlier, complete = rebuilding._earlier_training([encoder])
+    trained, goal = _met(Record(texts=frozenset(earlier), complete=complete), goal)
+    if trained:  # The head is new, but the encoder keeps what it has learnt.
+        split = split_families(data, trained, recipe.validation, recipe.seed)
+    if not like.record.texts.isdisjoint(fingerprints(split.safety.pairs)):
+        goal = replace(goal, assumptions=(*goal.assumptions, _SHAPE))
     run = GapRun(encoder, data.name, split, recipe, goal)
     learner = head_learner(encoder, like, run.pairs, run.all_tokens, controls.progress)
     certificate = run.certify(learner, controls.log or _ignore, controls.progress)
-    about = run.summary(certificate) | {"chosen": chosen}
+    chosen = rebuilding._source(encoder) | {key: shape[key] for key in ("layers", "hidden")}
+    about = run.summary(certificate) | {"chosen": chosen, "complete": complete}
     if certificate.passed:
-        save_head(out, learner.weights, about, run.texts)
+        save_head(out, learner.weights, about, run.texts | earlier)
     return about
 
 
