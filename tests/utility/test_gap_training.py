@@ -5,6 +5,8 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from harmbound import HarmboundError, NoSolutionFound
+from harmbound.certificates.certificate import Training
+from harmbound.certificates.rendering import _training
 from harmbound.utility import UtilityModel, evaluate, finetune, train
 
 LIMIT = "UTILITY_GAP <= 0.25"
@@ -156,3 +158,21 @@ def test_what_cannot_be_certified_is_refused_before_training(change, message, tm
     with pytest.raises(HarmboundError, match=message):
         train(**{"data": data(), "out": "a.safetensors", "base": "quick", "constraints": LIMIT} | change)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("metric", "useless", "useful", "baseline", "caution"),
+    [
+        ("pair accuracy", 0.4, 0.6, "chance 0.500", "Guessing does"),
+        ("accuracy", 0.4, 0.6, "majority class 0.500", "with the majority class does"),
+        ("mean squared error", 0.6, 0.4, "mean label 0.5", "with the mean label does"),
+    ],
+)
+def test_each_metric_has_its_own_baseline(metric, useless, useful, baseline, caution):
+    bad, good = (
+        " ".join(" ".join(_training(Training(9, 1, 1, metric, score, 0.7, 0.5, ""), True)).split())
+        for score in (useless, useful)
+    )
+    assert baseline in good
+    assert "CAUTION" not in good
+    assert caution in bad
