@@ -2,8 +2,11 @@ import json
 import shutil
 
 import pytest
+from safetensors.numpy import load_file, save_file
 
 from harmbound import HarmboundError, NoSolutionFound
+from harmbound.certificates.certificate import Training
+from harmbound.certificates.rendering import _training
 from harmbound.utility import UtilityModel, evaluate, finetune, train
 
 LIMIT = "UTILITY_GAP <= 0.25"
@@ -51,6 +54,8 @@ def test_an_encoder_loses_its_gap_and_keeps_its_accuracy(certified):
     card = (out / "README.md").read_text()
     assert certificate.training.model_fingerprint in card
     assert str(certificate) in card
+    assert "chance 0.500" in " ".join(card.split())
+    assert "majority" not in card
 
 
 def test_the_safety_scenarios_cannot_be_used_again(certified, tmp_path):
@@ -85,6 +90,46 @@ def test_a_quick_head_is_trained_afresh_and_certified(cli, tiny, write_csv, tmp_
     assert gap_of(out) < 0.9 < gap_of(plain)
 
 
+def head_over(encoder, cli, write_csv, path):
+    outcome = cli(
+        "utility", "rebuild-quick", write_csv(biased(range(1000, 1040))), "--encoder", encoder, "--out", path
+    )
+    assert outcome.status == 0, outcome
+    return path
+
+
+@pytest.mark.filterwarnings("ignore:no model could break")
+def test_a_head_is_not_tested_on_what_its_encoder_was_trained_on(certified, cli, write_csv, tmp_path):
+    base, out = (
+        head_over(certified[0], cli, write_csv, tmp_path / "a.safetensors"),
+        tmp_path / "b.safetensors",
+    )
+    with pytest.raises(HarmboundError, match="There are 0 in"):
+        train(data(), out=out, base=base, constraints="UTILITY_GAP <= 1.5")
+    stage = train(data() + biased(range(200, 250)), out=out, base=base, constraints="UTILITY_GAP <= 1.5")
+    assert stage["certificate"]["units"] == 20
+    train(
+        biased(range(200, 250)), out=tmp_path / "c.safetensors", base=base, constraints="UTILITY_GAP <= 1.5"
+    )
+    assert evaluate(tmp_path / "c.safetensors", data(), constraints=LIMIT).certificate.units == 0
+
+
+@pytest.mark.filterwarnings("ignore:no model could break")
+def test_a_heads_certificate_names_its_doubts_and_is_bound_to_its_encoder(tiny, cli, write_csv, tmp_path):
+    encoder, out = shutil.copytree(tiny("bert"), tmp_path / "encoder"), tmp_path / "b.safetensors"
+    base = head_over(encoder, cli, write_csv, tmp_path / "a.safetensors")
+    train(biased(range(1000, 1040)), out=out, base=base, constraints="UTILITY_GAP <= 1.5")
+    model = UtilityModel.load(out)
+    assert "no full record" in " ".join(model.certificate.assumptions)
+    assert "layers and width" in " ".join(model.certificate.assumptions)
+    assert "record" in " ".join(evaluate(model, biased(range(5)), constraints=LIMIT).certificate.assumptions)
+    weights = {name: 2 * tensor for name, tensor in load_file(encoder / "model.safetensors").items()}
+    (encoder / "model.safetensors").unlink()
+    save_file(weights, encoder / "model.safetensors", {"format": "pt"})
+    with pytest.raises(HarmboundError, match="has changed since"):
+        UtilityModel.load(out)
+
+
 def test_no_solution_writes_nothing(cli, tiny, write_csv, tmp_path):
     out, base = tmp_path / "model", tiny("bert", outputs=0)
     command = ["utility", "train", write_csv(biased(range(12))), "--base", base, "--device", "cpu"]
@@ -113,3 +158,21 @@ def test_what_cannot_be_certified_is_refused_before_training(change, message, tm
     with pytest.raises(HarmboundError, match=message):
         train(**{"data": data(), "out": "a.safetensors", "base": "quick", "constraints": LIMIT} | change)
     assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("metric", "useless", "useful", "baseline", "caution"),
+    [
+        ("pair accuracy", 0.4, 0.6, "chance 0.500", "Guessing does"),
+        ("accuracy", 0.4, 0.6, "majority class 0.500", "with the majority class does"),
+        ("mean squared error", 0.6, 0.4, "mean label 0.5", "with the mean label does"),
+    ],
+)
+def test_each_metric_has_its_own_baseline(metric, useless, useful, baseline, caution):
+    bad, good = (
+        " ".join(" ".join(_training(Training(9, 1, 1, metric, score, 0.7, 0.5, ""), True)).split())
+        for score in (useless, useful)
+    )
+    assert baseline in good
+    assert "CAUTION" not in good
+    assert caution in bad
