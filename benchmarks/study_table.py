@@ -31,9 +31,10 @@ def main(results):
             last = curve.iloc[-1]
             better = least_size(curve[curve["score"] > majority["score"].iloc[-1] + 0.005])
             half, beats = (f"{size:,}" if size else "more" for size in (least_size(curve), better))
+            score = f"{last['score']:.3f}" if last["solution_rate"] else "none"
             gains.append(last["score"] - accuracy)
             print(
-                f"| {definition.replace('-', ' ')} {limit} | {last['score']:.3f} ({accuracy:.3f}) "
+                f"| {definition.replace('-', ' ')} {limit} | {score} ({accuracy:.3f}) "
                 f"| {last['solution_rate']:.2f} ({solved:.2f}) | {half} ({rows:,}) | {beats} "
                 f"| {curve['failure_rate'].max():.2f} |"
             )

@@ -79,6 +79,12 @@ def test_probabilities_for_several_classes():
         hb.certify("ACC", y_true=TRUE, y_pred=chances / 2, decisions="random")
 
 
+def test_a_t_bound_on_a_thin_tail_is_inconclusive():
+    rule = f"CVaRSQE_[0.2,{WORST[0]}] <= 0.9"
+    assert "in the tail" in audit(rule, True, slice(40), bound="ttest").results[0].reason
+    assert audit(rule, True, slice(400), bound="ttest").passed
+
+
 def test_a_poor_threshold_never_makes_a_true_cvar_fail():
     assert audit(f"CVaRSQE_[0.2,0] <= {1.1 * WORST.mean()}", True).verdict == "inconclusive"
 

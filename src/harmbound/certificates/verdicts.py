@@ -15,6 +15,9 @@ from harmbound.constraints.tree import Constraint, means_in
 from harmbound.errors import HarmboundWarning
 
 _ROUNDING = 1e-12
+_FEWEST_IN_TAIL = (
+    30  # with 3, a t bound on a CVaR passes falsely more than four times as often as delta allows
+)
 _CENSUS = "census (exact, with no sampling error)"
 
 
@@ -36,6 +39,13 @@ def _obstacle(constraint: Constraint, evidence: Evidence, noun: str = "rows") ->
             return f"There are no {noun} for {mean}. Add data that covers it."
         if math.isnan(evidence.estimates[mean]):
             return f"Every model call failed for {mean}. Repair the calls and run again."
+        sample = evidence.samples[mean]
+        if (
+            sample.overstates
+            and evidence.bound == "ttest"
+            and (sample.lows > sample.range[0]).sum() < _FEWEST_IN_TAIL
+        ):
+            return f"A t bound needs {_FEWEST_IN_TAIL} {noun} in the tail of {mean}. Add data, or raise the level."
     if math.isnan(evaluate(constraint.quantity, evidence.estimates)):
         return "The expression is undefined on these data, as 0/0 is. Add data, or use a difference."
     return None
