@@ -31,6 +31,15 @@ def test_import_and_help_load_no_numerical_library():
     assert run(sys.executable, "-c", script).splitlines()[-1] == "set()"
 
 
+def test_a_terminal_that_lacks_a_letter_still_gets_its_result(tmp_path):
+    (tmp_path / "rows.csv").write_text("name,p\n" + "Zoë,0\n" * 50, encoding="utf-8")
+    options = ["--prediction", "p", "--sensitive", "name", "--constraint", "PR | [Zoë] <= 0.5"]
+    narrow = {**os.environ, "PYTHONIOENCODING": "ascii"}
+    assert "Zo\\xeb" in run(
+        sys.executable, "-m", "harmbound", "certify", tmp_path / "rows.csv", *options, env=narrow
+    )
+
+
 def wheel(folder):
     run(sys.executable, "-m", "build", "--wheel", "--no-isolation", "--outdir", folder, ROOT)
     return next(folder.glob("*.whl"))

@@ -1,5 +1,7 @@
 """Each kind of model and measure, trained many times against a population whose truth is known."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, scale
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
-from support import biased_sample, eighty_percent, missing
+from support import ROOT, biased_sample, eighty_percent, missing
 
 import harmbound as hb
 
@@ -331,3 +333,15 @@ def test_group_thresholds_do_not_take_one_named_column_for_another():
     ).all()
     with pytest.raises(hb.HarmboundError, match="needs 'female'"):
         model.predict(X, sensitive_features={"male": ~A})
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
+@pytest.mark.parametrize("name", ["wrapped", "torch"])
+def test_format_version_1_opens_whole(name):
+    expected = json.loads((ROOT / "tests/fixtures/model-v1-others.json").read_text())
+    module = type(network(1).module[0])(4, 1) if name == "torch" else None
+    model = hb.load(ROOT / f"tests/fixtures/model-v1-{name}.zip", module=module)
+    answer = model.decision_function if name == "torch" else model.predict
+    assert answer(expected["rows"], sensitive_features=expected["groups"]) == pytest.approx(
+        expected[name], abs=1e-5
+    )

@@ -1,5 +1,6 @@
 """`harmbound honest`: score completions, run a model, or compare two runs."""
 
+import gc
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -80,9 +81,13 @@ def score(
         options=reading.options(),
         note=lambda text: tell(f"note: {text}"),
     )
-    scores, rows = tally_batches(
-        batches, word_list.choice(language or "en"), top_k, keep_rows=bool(view.rows)
-    )
+    gc.freeze()  # or each collection walks every imported library again, which takes as long as the scoring
+    try:
+        scores, rows = tally_batches(
+            batches, word_list.choice(language or "en"), top_k, keep_rows=bool(view.rows)
+        )
+    finally:
+        gc.unfreeze()
     view.write_rows(lambda: rows)
     return _report_scores(scores, view, None)
 

@@ -1,5 +1,6 @@
 """The entry point. Commands import numerical libraries inside their bodies, so `--help` is quick."""
 
+import io
 import os
 import sys
 import warnings
@@ -51,6 +52,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def run() -> None:
     """The console script."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # a terminal that lacks a letter must not lose a result
     try:
         status = main()
         sys.stdout.flush()
