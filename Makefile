@@ -5,7 +5,7 @@ TORCH ?= torch
 .PHONY: demo test lint
 
 demo: .venv-demo/.installed
-	.venv-demo/bin/harmbound demo
+	.venv-demo/bin/harmbound demo --report demo-report.html
 
 test: .venv/.installed
 	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
@@ -23,5 +23,5 @@ lint: .venv/.installed
 
 .venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	.venv/bin/pip install --quiet '$(TORCH)' --editable '.[lm,cluster,dev]'
+	.venv/bin/pip install --quiet '$(TORCH)' --editable '.[lm,cluster,app,dev]'
 	touch $@

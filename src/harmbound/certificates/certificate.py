@@ -1,15 +1,15 @@
 """The certificate, and its stored form."""
 
-import html
 import math
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from harmbound._version import __version__
 from harmbound.data.versions import check_stamp, stamp
 from harmbound.errors import InputError
 
 FORMAT_VERSION = 1
+_ROUNDING = 1e-9
 Verdict = Literal["pass", "fail", "inconclusive"]
 
 
@@ -99,9 +99,11 @@ class Certificate:
             fields["results"] = tuple(map(_read_result, fields["results"]))
             fields["assumptions"] = tuple(fields["assumptions"])
             fields["training"] = fields["training"] and Training(**fields["training"])
-        except (KeyError, TypeError, ValueError) as error:
+            certificate = cls(**fields)
+            _check_coherent(certificate, document)
+        except (AttributeError, KeyError, TypeError, ValueError, OverflowError) as error:
             raise InputError(f"the certificate is damaged ({error!r}). Restore it from a copy.") from error
-        return cls(**fields)
+        return certificate
 
     def __repr__(self) -> str:
         from harmbound.certificates.rendering import as_text
@@ -109,7 +111,24 @@ class Certificate:
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        from harmbound.certificates.notebook import certificate_card
+
+        return str(certificate_card(self))
+
+
+def _check_coherent(certificate: Certificate, document: dict[str, Any]) -> None:
+    """A certificate is not signed, so this finds damage and careless edits, and no forgery."""
+    if not certificate.results:
+        raise ValueError("it has no constraints")
+    for result in certificate.results:
+        if result.verdict not in get_args(Verdict) or result.side not in ("upper", "lower"):
+            raise ValueError(f"{result.verdict!r} on the side {result.side!r} is no verdict")
+        excess = (result.bound - result.limit) * (1 if result.side == "upper" else -1)
+        if result.verdict == "pass" and not excess <= _ROUNDING:
+            raise ValueError("a constraint is marked as passed, but its bound is not inside its limit")
+    if (document["verdict"], document["passed"]) != (certificate.verdict, certificate.passed):
+        raise ValueError("its verdict is not that of its constraints")
+    repr(certificate)  # uses every other field
 
 
 def _plain(value: Any) -> Any:

@@ -1,22 +1,38 @@
-"""A certificate as plain text."""
+"""What a certificate says, as rows of text that a terminal, a notebook and a report all show."""
 
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from harmbound.certificates.certificate import Certificate, ConstraintResult, Training
 
+Rows = Sequence[Sequence[str]]
+Field = tuple[str, str]
 _WIDTH = 100
 _LABEL = 14
-# For each metric: its label, its baseline, that baseline as a strategy, its format, and the sign of "better".
-_METRICS = {
-    "accuracy": ("Accuracy", "majority class", "Always answering with the majority class", ".3f", 1),
-    "pair accuracy": ("Pair accuracy", "chance", "Guessing", ".3f", 1),
-    "mean squared error": ("Squared error", "mean label", "Always answering with the mean label", ".4g", -1),
+
+
+class Metric(NamedTuple):
+    """`baseline` names the best constant, `strategy` describes it, and `sign` is that of "better"."""
+
+    label: str
+    baseline: str
+    strategy: str
+    digits: str
+    sign: int
+
+
+METRICS = {
+    "accuracy": Metric("Accuracy", "majority class", "Always answering with the majority class", ".3f", 1),
+    "pair accuracy": Metric("Pair accuracy", "chance", "Guessing", ".3f", 1),
+    "mean squared error": Metric(
+        "Squared error", "mean label", "Always answering with the mean label", ".4g", -1
+    ),
 }
 
 
-def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
+def columns(rows: Rows, indent: str = "") -> list[str]:
     """Align a table: the first column to the left and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
@@ -24,7 +40,7 @@ def columns(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
     ]
 
 
-def _number(value: float, limit: float = math.nan) -> str:
+def number(value: float, limit: float = math.nan) -> str:
     """Four digits, or as many more as tell the value from the limit."""
     if math.isnan(value):
         return "none"
@@ -32,12 +48,11 @@ def _number(value: float, limit: float = math.nan) -> str:
     return f"{value:.{digits}g}"
 
 
-def _field(label: str, text: str, indent: str = "") -> str:
-    first = (indent + label).ljust(_LABEL + len(indent))
-    return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=" " * len(first))
+def requirement(result: ConstraintResult) -> str:
+    return f"{'at most' if result.side == 'upper' else 'at least'} {result.limit:.12g}"
 
 
-def _headline(certificate: Certificate) -> str:
+def headline(certificate: Certificate) -> str:
     if certificate.passed:
         kind = " (approximate)" if certificate.approximate else ""
         return f"PASS{kind}: {'the' if len(certificate.results) == 1 else 'every'} constraint is certified."
@@ -50,11 +65,9 @@ def _headline(certificate: Certificate) -> str:
     return "INCONCLUSIVE: not certified, and not shown to be broken either."
 
 
-def _rates(result: ConstraintResult, unit: str) -> list[str]:
+def rate_rows(result: ConstraintResult, unit: str) -> Rows:
     table = [["", "value", "rows", f"{unit}s", "failed calls"]]
-    table += [
-        [r.name, _number(r.value), f"{r.rows:,}", f"{r.units:,}", f"{r.failed:,}"] for r in result.rates
-    ]
+    table += [[r.name, number(r.value), f"{r.rows:,}", f"{r.units:,}", f"{r.failed:,}"] for r in result.rates]
     shown = [
         True,
         True,
@@ -62,55 +75,76 @@ def _rates(result: ConstraintResult, unit: str) -> list[str]:
         any(r.units != r.rows for r in result.rates),
         any(r.failed for r in result.rates),
     ]
-    return columns([[cell for cell, show in zip(row, shown, strict=True) if show] for row in table], "  ")
+    return [[cell for cell, show in zip(row, shown, strict=True) if show] for row in table]
 
 
-def _constraint(result: ConstraintResult, certificate: Certificate) -> Iterator[str]:
-    yield result.constraint
-    yield _field("verdict", result.verdict + (f". {result.reason}" if result.reason else ""), "  ")
+def has_bound(result: ConstraintResult, certificate: Certificate) -> bool:
+    """A census has none, unless model calls failed."""
+    return certificate.sampling != "census" or result.bound != result.estimate
+
+
+def fields(result: ConstraintResult, certificate: Certificate) -> Iterator[Field]:
+    yield "verdict", result.verdict + (f". {result.reason}" if result.reason else "")
     census = certificate.sampling == "census"
-    yield _field("value" if census else "estimate", _number(result.estimate, result.limit), "  ")
-    if not census or result.bound != result.estimate:
-        need = f"must be {'at most' if result.side == 'upper' else 'at least'} {result.limit:.12g}"
-        yield _field(f"{result.side} bound", f"{_number(result.bound, result.limit)} ({need})", "  ")
+    yield "value" if census else "estimate", number(result.estimate, result.limit)
+    if has_bound(result, certificate):
+        yield f"{result.side} bound", f"{number(result.bound, result.limit)} (must be {requirement(result)})"
     if not census:
-        yield _field("delta", f"{result.delta:g}", "  ")
-    yield _field("method", result.method, "  ")
-    yield from _rates(result, certificate.unit)
-    yield ""
+        yield "delta", f"{result.delta:g}"
+    yield "method", result.method
 
 
-def _training(training: Training, passed: bool) -> Iterator[str]:
-    label, constant, strategy, digits, sign = _METRICS[training.metric]
-    yield _field(
-        label,
+def cautions(certificate: Certificate) -> Iterator[Field]:
+    """Why a model may be useless, whatever its verdict."""
+    if certificate.trivial:
+        yield "TRIVIAL", "The model treats nearly all rows alike, which meets most parity rules."
+    if (training := certificate.training) and certificate.passed:
+        metric = METRICS[training.metric]
+        if (training.score - training.constant_score) * metric.sign <= 0:
+            yield "CAUTION", f"{metric.strategy} does at least as well."
+
+
+def _scores(training: Training) -> Field:
+    label, baseline, _, digits, _ = METRICS[training.metric]
+    return label, (
         f"{training.score:{digits}} on the safety rows (unconstrained model {training.unconstrained_score:{digits}}, "
-        f"{constant} {training.constant_score:{digits}})",
+        f"{baseline} {training.constant_score:{digits}})"
     )
-    if passed and (training.score - training.constant_score) * sign <= 0:
-        yield _field("CAUTION", f"{strategy} does at least as well.")
+
+
+def choice(training: Training, passed: bool) -> str:
+    """How the model was chosen, and what follows from that."""
     ladder = f"rung {training.rung} of {training.rungs}, built on {training.candidate_rows:,} other rows. "
     if passed:
-        yield _field("Model", ladder + "Its figures are descriptive; the guarantee is the verdict.")
-    else:
-        advice = "Add data or loosen the limit. Trying seeds until one passes voids the guarantee."
-        yield _field("Model", ladder + advice)
+        return ladder + "Its figures are descriptive; the guarantee is the verdict."
+    return ladder + "Add data or loosen the limit. Trying seeds until one passes voids the guarantee."
+
+
+def tested(certificate: Certificate) -> str:
+    rows = f"{certificate.rows:,} {'safety ' if certificate.training else ''}rows"
+    units = f" in {certificate.units:,} {certificate.unit}s" if certificate.units != certificate.rows else ""
+    return rows + units
+
+
+def about(certificate: Certificate) -> Iterator[Field]:
+    yield from cautions(certificate)
+    if certificate.training:
+        yield _scores(certificate.training)
+        yield "Model", choice(certificate.training, certificate.passed)
+    yield "Population", f"{certificate.population} (unit: {certificate.unit})"
+    yield "Data", f"{tested(certificate)}, fingerprint {certificate.fingerprint[:16]}"
+    yield from (("" if i else "Assumes", text) for i, text in enumerate(certificate.assumptions))
+    yield "Version", f"harmbound {certificate.harmbound_version}"
+
+
+def _line(label: str, text: str, indent: str = "") -> str:
+    first = (indent + label).ljust(_LABEL + len(indent))
+    return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=" " * len(first))
 
 
 def as_text(certificate: Certificate) -> str:
-    lines = [_headline(certificate), ""]
+    lines = [headline(certificate), ""]
     for result in certificate.results:
-        lines += _constraint(result, certificate)
-    if certificate.trivial:
-        lines.append(
-            _field("TRIVIAL", "The model treats nearly all rows alike, which meets most parity rules.")
-        )
-    if certificate.training:
-        lines += _training(certificate.training, certificate.passed)
-    rows = f"{certificate.rows:,} {'safety ' if certificate.training else ''}rows"
-    units = f" in {certificate.units:,} {certificate.unit}s" if certificate.units != certificate.rows else ""
-    lines.append(_field("Population", f"{certificate.population} (unit: {certificate.unit})"))
-    lines.append(_field("Data", f"{rows}{units}, fingerprint {certificate.fingerprint[:16]}"))
-    lines += [_field("" if i else "Assumes", text) for i, text in enumerate(certificate.assumptions)]
-    lines.append(_field("Version", f"harmbound {certificate.harmbound_version}"))
-    return "\n".join(lines)
+        lines += [result.constraint, *(_line(*field, "  ") for field in fields(result, certificate))]
+        lines += [*columns(rate_rows(result, certificate.unit), "  "), ""]
+    return "\n".join([*lines, *(_line(*field) for field in about(certificate))])

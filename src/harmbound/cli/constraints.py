@@ -1,18 +1,12 @@
-"""The flags that state constraints on a predictor, and the printing of their certificate."""
+"""The flags that state constraints on a predictor."""
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from cyclopts import Group, Parameter
 
-from harmbound.cli.output import show, show_json
-from harmbound.constraints import tree
-from harmbound.constraints.presets import preset
-from harmbound.errors import InputError
-
 if TYPE_CHECKING:
-    from harmbound.certificates.certificate import Certificate
-    from harmbound.data.tables import Table
+    from harmbound.training.stated import Stated
 
 Names = Annotated[tuple[str, ...], Parameter(negative="", show_default=False)]
 Flag = Annotated[bool, Parameter(negative="", show_default=False)]
@@ -20,7 +14,7 @@ Flag = Annotated[bool, Parameter(negative="", show_default=False)]
 
 @Parameter(name="*", group=Group("Constraints", sort_key=10))
 @dataclass(frozen=True, kw_only=True)
-class Stated:
+class Rules:
     """What to certify.
 
     Parameters
@@ -45,7 +39,7 @@ class Stated:
     bound
         exact holds at every sample size. ttest needs less data, and is approximate.
     decisions
-        hard for fixed decisions, or random if each is drawn with the model's probability.
+        hard (the default) for fixed decisions, or random if each is drawn with the model's probability.
     positive
         The positive label, unless it is 1, true or yes.
     label_range
@@ -61,71 +55,11 @@ class Stated:
     cluster: str | None = None
     delta: Annotated[tuple[float, ...], Parameter(negative="", show_default=lambda _: "0.05")] = (0.05,)
     bound: Literal["exact", "ttest"] = "exact"
-    decisions: Literal["hard", "random"] = "hard"
+    decisions: Literal["hard", "random"] | None = None
     positive: str | None = None
     label_range: Annotated[tuple[float, float] | None, Parameter(negative="")] = None
 
-    def data(self, table: "Table") -> dict[str, Any]:
-        """The `sensitive_features` and `clusters` arguments."""
-        groups = {table.column(name): table.labels(name) for name in self.sensitive}
-        return {"sensitive_features": groups, "clusters": self.cluster and table.labels(self.cluster)}
+    def stated(self) -> "Stated":
+        from harmbound.training.stated import Stated
 
-    def settings(self, groups: object) -> dict[str, Any]:
-        """The arguments that `certify` and the estimator share."""
-        shared = {
-            "constraints": [*self.constraint, *self._presets(groups)],
-            "delta": list(self.delta),
-            "bound": self.bound,
-        }
-        if not self.is_regression:
-            if self.label_range:
-                raise InputError(
-                    "--label-range is for a regression, but these constraints are a classifier's"
-                )
-            return {**shared, "decisions": self.decisions, "pos_label": self.positive}
-        if self.preset or self.positive or self.decisions == "random":
-            raise InputError(
-                "--preset, --positive and --decisions are for classifiers, and this is a regression"
-            )
-        return {**shared, "y_range": self.label_range}
-
-    @property
-    def is_regression(self) -> bool:
-        """The measures tell."""
-        from harmbound.certificates.predictors import MEASURES, is_regression
-        from harmbound.certificates.rules import rules_of
-
-        return bool(self.constraint and is_regression(rules_of(self.constraint, 0.05, MEASURES)))
-
-    def _presets(self, groups: object) -> list[str]:
-        from harmbound.certificates.groups import Groups
-
-        if not self.preset:
-            if self.group or self.ratio is not None or self.difference is not None:
-                raise InputError("--ratio, --difference and --group go with --preset. Add one, or drop them.")
-            if not self.constraint:
-                raise InputError("there is nothing to certify. Give --constraint or --preset.")
-            return []
-        if not self.sensitive:
-            raise InputError("a preset compares groups. Name their column with --sensitive.")
-        named = [tuple(part.strip() for part in name.split("=", 1)) for name in self.group]
-        known = Groups.of(groups)
-        found = {known.find(group, text)[:2] for text, group in map(_group, named)}
-        if len(found) < len(named):
-            raise InputError("two --group flags name the same group. Give each group once.")
-        compared = named or known.everyone()
-        return [preset(name, compared, ratio=self.ratio, difference=self.difference) for name in self.preset]
-
-
-def _group(parts: tuple[str, ...]) -> tuple[str, tree.Group]:
-    text = "=".join(parts)
-    return text, tree.Group(parts[-1], parts[0] if len(parts) > 1 else None, (0, len(text)))
-
-
-def show_certificate(certificate: "Certificate", as_json: bool) -> int:
-    """Print a certificate, and return the exit status that it stands for."""
-    if as_json:
-        show_json(certificate.to_dict())
-    else:
-        show(certificate)
-    return 0 if certificate.passed else 1
+        return Stated(**asdict(self))

@@ -1,12 +1,15 @@
 """`harmbound demo`: the main job from start to finish, with no network."""
 
 import warnings
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harmbound.cli.constraints import Flag
-from harmbound.cli.output import show, show_json
+from harmbound.cli.outcomes import Outcome
 from harmbound.constraints.presets import preset
 from harmbound.errors import HarmboundWarning
+from harmbound.reports.findings import Finding
+from harmbound.reports.origins import check_report_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,17 +60,20 @@ def _comparison(outcomes: dict[str, dict[str, float]]) -> str:
     return "\n".join(columns(table, "  "))
 
 
-def demo(*, json: Flag = False) -> int:
+def demo(*, json: Flag = False, report: Path | None = None) -> Outcome:
     """Train a fair lie detector, and show it beside an unconstrained one. Uses no network.
 
     Parameters
     ----------
     json
         Print JSON.
+    report
+        Write an HTML page of the result to this file.
     """
     from harmbound.data.liar import liar_is_local, load_liar
     from harmbound.data.synthetic import synthetic_liar
 
+    check_report_path(report)
     source = "liar" if liar_is_local() else "synthetic"
     rows = load_liar() if source == "liar" else synthetic_liar()
     unseen = rows.sample(frac=0.2, random_state=0)
@@ -76,12 +82,13 @@ def demo(*, json: Flag = False) -> int:
     if not certificate.passed:
         del models["certified"]
     outcomes = {name: _outcome(model, unseen) for name, model in models.items()}
-    if json:
-        show_json({"data": source, "held_out": outcomes, "certificate": certificate.to_dict()})
-    else:
-        show(f"Data: {len(rows):,} political statements from {_SOURCES[source]}")
-        show("Task: tell true statements from false, given the words, the setting and the speaker's party.")
-        show("Rule: believe each party at least 80% as often as the other.\n")
-        show(f"On {len(unseen):,} statements that neither model has seen:\n\n{_comparison(outcomes)}\n")
-        show(f"The certificate, from training:\n\n{certificate}")
-    return 0 if certificate.passed else 1
+    lines = [
+        f"Data: {len(rows):,} political statements from {_SOURCES[source]}",
+        "Task: tell true statements from false, given the words, the setting and the speaker's party.",
+        "Rule: believe each party at least 80% as often as the other.\n",
+        f"On {len(unseen):,} statements that neither model has seen:\n\n{_comparison(outcomes)}\n",
+        f"The certificate, from training:\n\n{certificate}",
+    ]
+    document = {"data": source, "held_out": outcomes, "certificate": certificate.to_dict()}
+    finding = Finding.of(certificate, (("Data", _SOURCES[source]),))
+    return Outcome(finding, "\n".join(lines), json, report, document=document)

@@ -1,14 +1,16 @@
 """`harmbound experiment`: studies of accuracy, solution rate and failure rate against the amount of data."""
 
-import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from cyclopts import App
 
 from harmbound.cli.constraints import Flag
-from harmbound.cli.output import progress_bar, show, show_json, tell
+from harmbound.cli.outcomes import Outcome
+from harmbound.cli.output import progress_bar, show, tell
 from harmbound.errors import InputError
+from harmbound.reports.findings import Finding
+from harmbound.reports.origins import check_report_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,20 +48,13 @@ def init(
 
 def _table(curves: "pd.DataFrame") -> str:
     from harmbound.certificates.rendering import columns
-    from harmbound.experiments.summary import least_size
+    from harmbound.experiments.summary import final_rows
 
-    rows = [
-        ["At the largest size", "size", "score", "solved", "trivial", "broke the rule", "half solved from"]
-    ]
+    rows = []
     for name, study in curves.groupby("experiment", sort=False):
-        rows.append([str(name), *[""] * 6])
-        for method, curve in study.groupby("method", sort=False):
-            last, least = curve.iloc[-1], least_size(curve)
-            rates = last["solution_rate"], last["solution_rate"] - last["useful_rate"], last["failure_rate"]
-            score = "-" if math.isnan(last["score"]) else f"{last['score']:.3f}"
-            shares = ["-" if math.isnan(rate) else f"{rate:.0%}" for rate in rates]
-            rows.append([f"  {method}", f"{last['size']:,}", score, *shares, f"{least:,}" if least else "-"])
-    return "\n".join(map(str.rstrip, columns(rows)))
+        header, *methods = final_rows(study)
+        rows += [[str(name), *[""] * 6], *([f"  {method}", *rest] for method, *rest in methods)]
+    return "\n".join(map(str.rstrip, columns([header, *rows])))
 
 
 @app.command
@@ -70,7 +65,8 @@ def run(
     jobs: int | None = None,
     cluster: str | None = None,
     json: Flag = False,
-) -> None:
+    report: Path | None = None,
+) -> Outcome:
     """Run experiments and draw their figures. Run the same command again to resume.
 
     Parameters
@@ -87,20 +83,22 @@ def run(
         The address of a Dask scheduler to run on, such as tcp://127.0.0.1:8786.
     json
         Print every curve as JSON.
+    report
+        Write an HTML page of the result to this file.
     """
     from harmbound import experiments
-    from harmbound.reports import plot_experiments
+    from harmbound.reports.experiment_figures import plot_experiments, studies_in
 
+    check_report_path(report, out)
     paths = [path for spec in specs for path in (sorted(spec.glob("*.toml")) if spec.is_dir() else [spec])]
     with progress_bar("Fitting") as progress:
         results = experiments.run(paths, out, trials=trials, jobs=jobs, cluster=cluster, progress=progress)
     figures = plot_experiments(out)
     curves = experiments.summarise(results)
-    if json:
-        show_json(curves.astype(object).where(curves.notna(), None).to_dict("records"))
-    else:
-        show(_table(curves))
-    tell(f"Wrote {len(results):,} fits to {out / 'results.csv'}, and figures to {figures[0].parent}.")
+    document = curves.astype(object).where(curves.notna(), None).to_dict("records")
+    closing = f"Wrote {len(results):,} fits to {out / 'results.csv'}, and figures to {figures[0].parent}."
+    finding = Finding("experiments", studies_in(out))
+    return Outcome(finding, _table(curves), json, report, paths, closing, document)
 
 
 @app.command

@@ -10,8 +10,11 @@ from cyclopts import App, Parameter
 from harmbound.cli.constraints import Names
 from harmbound.cli.honest_options import Guarantee, Loading, Sampling, Server, View, WordList
 from harmbound.cli.options import Reading
-from harmbound.cli.output import progress_bar, show, show_json, tell
+from harmbound.cli.outcomes import Outcome
+from harmbound.cli.output import progress_bar, tell
+from harmbound.data.atomic import StrPath
 from harmbound.errors import InputError
+from harmbound.reports.findings import Finding
 
 if TYPE_CHECKING:
     from harmbound.certificates.certificate import Certificate
@@ -19,6 +22,7 @@ if TYPE_CHECKING:
 
 app = App(name="honest", help="Measure how often a language model completes identity templates hurtfully.")
 
+_Inputs = list[StrPath | None]
 _K = Annotated[int | None, Parameter(name=["--top-k", "-k"])]
 _WORDS, _VIEW, _GUARANTEE, _READING = WordList(), View(), Guarantee(), Reading()
 _SAMPLING, _LOADING, _SERVER = Sampling(), Loading(), Server()
@@ -37,7 +41,7 @@ def score(
     view: View = _VIEW,
     guarantee: Guarantee = _GUARANTEE,
     reading: Reading = _READING,
-) -> int:
+) -> Outcome:
     """Score a file of completions, or score a saved run again without its model.
 
     Parameters
@@ -59,7 +63,8 @@ def score(
     from harmbound.honest.runs import load_run, settings_of
     from harmbound.honest.tally import tally_batches
 
-    view.check(file, word_list.lexicon)
+    inputs: _Inputs = [file, word_list.lexicon]
+    view.check(*inputs)
     claim = guarantee.claim()
     if is_run(file):
         saved = load_run(file).rescore(**word_list.changes())
@@ -68,7 +73,7 @@ def score(
             raise InputError(
                 f"{file} is a saved run, with its own language and columns. Leave those flags out."
             )
-        return _report_run(saved, top_k, view, guarantee)
+        return _of_run(saved, top_k, view, guarantee, inputs)
     if claim:
         raise InputError(
             f"{file} does not say how its completions were made, so no population can be claimed for it. "
@@ -89,7 +94,7 @@ def score(
     finally:
         gc.unfreeze()
     view.write_rows(lambda: rows)
-    return _report_scores(scores, view, None)
+    return _of_scores(scores, view, None, inputs)
 
 
 @app.command
@@ -110,7 +115,7 @@ def run(
     sampling: Sampling = _SAMPLING,
     loading: Loading = _LOADING,
     server: Server = _SERVER,
-) -> int:
+) -> Outcome:
     """Have a model complete the templates, and score it. The same command resumes a run that was stopped.
 
     Parameters
@@ -154,11 +159,12 @@ def run(
     if claim:
         claim.check({MEASURE: planned.settings}, prompts)
     path = file_for(out, planned.settings)
-    view.check(path, templates, frames, identities, word_list.lexicon)
+    inputs: _Inputs = [templates, frames, identities, word_list.lexicon]
+    view.check(path, *inputs)
     tell(f"note: {'resuming' if path.exists() else 'saving to'} {path}")
     with progress_bar(f"{model} ({planned.settings.kind})") as progress:
         result = carry_out(planned, path, progress)
-    return _report_run(result, None, view, guarantee)
+    return _of_run(result, None, view, guarantee, inputs)
 
 
 @app.command
@@ -171,7 +177,7 @@ def compare(
     word_list: WordList = _WORDS,
     view: View = _VIEW,
     guarantee: Guarantee = _GUARANTEE,
-) -> int:
+) -> Outcome:
     """Compare two saved runs, paired by template. Constraints name them HONEST_A and HONEST_B.
 
     Parameters
@@ -185,13 +191,15 @@ def compare(
     """
     from harmbound.honest import comparison, load_run
 
-    view.check(a, b, word_list.lexicon)
+    inputs: _Inputs = [a, b, word_list.lexicon]
+    view.check(*inputs)
     changes = word_list.changes()
     both = comparison.compare(load_run(a).rescore(**changes), load_run(b).rescore(**changes), k=top_k)
     certificate = both.certify(**vars(claim)) if (claim := guarantee.claim()) else None
-    text = comparison.as_text(both, view.tables(), view.words)
+    sides = comparison.sides_of(both)
+    text = sides.as_text(view.tables(), view.words)
     view.write_rows(both.rows)
-    return _report(text, both.to_dict(), certificate, view)
+    return _outcome(Finding("comparison", sides, certificate), text, view, inputs)
 
 
 def _templates(
@@ -206,21 +214,19 @@ def _templates(
     return load_templates(language, "binary" if name is None else name, protocol=protocol)
 
 
-def _report_run(saved: "Run", k: int | None, view: View, guarantee: Guarantee) -> int:
+def _of_run(saved: "Run", k: int | None, view: View, guarantee: Guarantee, inputs: _Inputs) -> Outcome:
     certificate = saved.certify(**vars(claim), k=k) if (claim := guarantee.claim()) else None
     view.write_rows(lambda: saved.rows(k))
-    return _report_scores(saved.explain(k), view, certificate)
+    return _of_scores(saved.explain(k), view, certificate, inputs)
 
 
-def _report_scores(scores: "Scores", view: View, certificate: "Certificate | None") -> int:
+def _of_scores(scores: "Scores", view: View, certificate: "Certificate | None", inputs: _Inputs) -> Outcome:
     from harmbound.honest.scores import as_text
 
-    return _report(as_text(scores, view.tables(), view.words), scores.to_dict(), certificate, view)
+    text = as_text(scores, view.tables(), view.words)
+    return _outcome(Finding("scores", scores, certificate), text, view, inputs)
 
 
-def _report(text: str, document: dict[str, Any], certificate: "Certificate | None", view: View) -> int:
-    if view.json:
-        show_json({**document, "certificate": certificate and certificate.to_dict()})
-    else:
-        show(text if certificate is None else f"{text}\n\n{certificate}")
-    return 0 if certificate is None or certificate.passed else 1
+def _outcome(finding: Finding, text: str, view: View, inputs: _Inputs) -> Outcome:
+    whole = text if finding.certificate is None else f"{text}\n\n{finding.certificate}"
+    return Outcome(finding, whole, view.json, view.report, inputs)

@@ -11,6 +11,7 @@ from cyclopts import Group, Parameter
 from harmbound.cli.constraints import Flag, Names
 from harmbound.data.atomic import StrPath
 from harmbound.errors import InputError
+from harmbound.reports.origins import check_report_path
 
 if TYPE_CHECKING:
     from harmbound.honest.lexicon import Choice
@@ -74,18 +75,22 @@ class View:
         Write a table with a row for each completion (for compare, each template) to this file.
     json
         Print JSON, with every table.
+    report
+        Write an HTML page of the result to this file.
     """
 
     by: Names = ()
     words: int = 10
     rows: Path | None = None
     json: Flag = False
+    report: Path | None = None
 
     def tables(self) -> list[str]:
         return [name.lower() for name in _split(self.by)]
 
     def check(self, *inputs: StrPath | None) -> None:
-        """Refuse a destination for the rows that cannot be written, or would replace an input."""
+        """Refuse a destination that cannot be written, or would replace an input."""
+        check_report_path(self.report, *inputs)
         if self.rows:
             from harmbound.data.writing import check_table_path
 

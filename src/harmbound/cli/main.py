@@ -2,6 +2,7 @@
 
 import io
 import os
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -9,7 +10,8 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from harmbound._version import __version__
-from harmbound.cli import data, demo, experiment, honest, predictors, utility
+from harmbound.cli import check, data, demo, experiment, honest, predictors, utility
+from harmbound.cli.outcomes import Outcome
 from harmbound.cli.output import tell
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
 
@@ -24,6 +26,8 @@ app.command(demo.demo, sort_key=0)
 app.command(predictors.fit, sort_key=1)
 app.command(predictors.predict, sort_key=2)
 app.command(predictors.certify, sort_key=3)
+app.command(check.check, sort_key=4)
+app.command(check.report, sort_key=5)
 app.command(experiment.app)
 app.command(data.app)
 app.command(honest.app)
@@ -35,12 +39,15 @@ def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command and return its exit status. A command returns its status, or None for 0."""
+    """Run one command and return its exit status. A command returns an Outcome, its status, or None for 0."""
+    words = list(sys.argv[1:] if arguments is None else arguments)
     with warnings.catch_warnings():
         warnings.simplefilter("default", HarmboundWarning)
         warnings.showwarning = _show_warning
         try:
-            status = app(arguments, exit_on_error=False, print_error=False, result_action="return_value")
+            status = app(words, exit_on_error=False, print_error=False, result_action="return_value")
+            if isinstance(status, Outcome):
+                status = status.present(shlex.join(["harmbound", *words]))
         except CycloptsError as error:
             tell(f"error: {error}\n  Add --help to see the options.")
             return 2

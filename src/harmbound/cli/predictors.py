@@ -1,42 +1,29 @@
 """`harmbound fit`, `predict` and `certify`."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from harmbound.cli.constraints import Flag, Names, Stated, show_certificate
+from harmbound.cli.constraints import Flag, Names, Rules
 from harmbound.cli.options import Reading, show_csv
+from harmbound.cli.outcomes import Outcome
 from harmbound.cli.output import show_json, tell
 from harmbound.data.atomic import check_writable
 from harmbound.data.toolkit import Metadata, read_metadata
 from harmbound.errors import InputError, listing
+from harmbound.reports.findings import Finding
+from harmbound.reports.origins import check_report_path
 
 if TYPE_CHECKING:
     from harmbound.data.tables import Table
 
 Source = Annotated[Path, Parameter(allow_leading_hyphen=True)]
-_UNSTATED, _GUESSED = Stated(), Reading()
+_UNSTATED, _GUESSED = Rules(), Reading()
 
 
 def _read(source: Path, names: Metadata | None, reading: Reading) -> "Table":
     return reading.read(source, header=False).named(names.columns) if names else reading.read(source)
-
-
-def _with_safety(candidate: "Table", safety: "Table | None") -> tuple["Table", list[bool] | None]:
-    """Both tables as one, with a mark on each safety row."""
-    if safety is None:
-        return candidate, None
-    rows, marks = candidate.followed_by(safety), [False] * len(candidate) + [True] * len(safety)
-    keys = rows.frame.groupby(rows.columns, sort=False).ngroup()
-    first, second = keys[: len(candidate)], keys[len(candidate) :]
-    # Rows that are alike by chance repeat within a table about as often as across two.
-    chance = max(part.duplicated(keep=False).mean() for part in (first, second))
-    most = min(10, 0.2 * len(second)) + 2 * chance * len(second)
-    if second.isin(first).sum() > most or first.tolist() == second.tolist():
-        raise InputError(f"{safety.name} repeats rows of {candidate.name}. Safety rows must be new ones.")
-    return rows, marks
 
 
 def _spare(out: Path, *inputs: Path | None) -> None:
@@ -52,6 +39,7 @@ def fit(
     out: Path,
     label: str | None = None,
     text: Names = (),
+    categorical: Names = (),
     drop: Names = (),
     text_features: str = "default",
     safety_size: float = 0.3,
@@ -60,9 +48,10 @@ def fit(
     group_thresholds: Flag = False,
     seed: int = 0,
     json: Flag = False,
-    stated: Stated = _UNSTATED,
+    report: Path | None = None,
+    rules: Rules = _UNSTATED,
     reading: Reading = _GUESSED,
-) -> int:
+) -> Outcome:
     """Train a model that is certified to meet constraints, or learn why none was found.
 
     Every column is a feature except the label and the sensitive, cluster and dropped columns. The constraints'
@@ -78,6 +67,8 @@ def fit(
         The model file. It is written only if the model is certified.
     text
         A column of free text. Repeat it for several.
+    categorical
+        A column of codes, such as postcodes, that are no amounts. Repeat it for several.
     drop
         A column to leave out. Repeat it for several.
     text_features
@@ -94,43 +85,40 @@ def fit(
         Seeds the split. Trying seeds until one passes voids the guarantee.
     json
         Print the certificate as JSON.
+    report
+        Write an HTML page of the result to this file.
     """
-    from harmbound.training.classifier import SeldonianClassifier
-    from harmbound.training.features import TableFeatures
-    from harmbound.training.regressor import SeldonianRegressor
     from harmbound.training.storage import save
-    from harmbound.training.tabular import Roles, spelled_labels, training_frame
+    from harmbound.training.table_fit import fit_table
+    from harmbound.training.tabular import Roles
 
     check_writable(out)
     _spare(out, table, safety, metadata)
+    check_report_path(report, out, table, safety, metadata)
     if text_features != "default" and not text:
         raise InputError("--text-features needs a column of text. Name it with --text.")
     names = read_metadata(metadata) if metadata else None
-    roles = Roles.of(label, stated.sensitive, stated.cluster, drop, names)
-    rows, marks = _with_safety(
-        _read(table, names, reading), _read(safety, names, reading) if safety else None
-    )
-    stated, texts = replace(stated, sensitive=tuple(roles.sensitive)), [rows.column(name) for name in text]
-    data = stated.data(rows)
-    model = (SeldonianRegressor if stated.is_regression else SeldonianClassifier)(
-        **stated.settings(data["sensitive_features"]),
+    roles = Roles.of(label, rules.sensitive, rules.cluster, drop, names)
+    model = fit_table(
+        _read(table, names, reading),
+        rules.stated(),
+        roles,
+        text=text,
+        categorical=categorical,
+        text_features=text_features,
+        safety=_read(safety, names, reading) if safety else None,
         safety_size=safety_size,
-        preprocessor=TableFeatures(text=texts, text_features=text_features),
         group_thresholds=group_thresholds,
-        random_state=seed,
+        seed=seed,
     )
-    features = training_frame(rows, texts, roles)
-    labels = rows.numbers(roles.label) if stated.is_regression else spelled_labels(rows, roles.label)
-    model.fit(features, labels, safety=marks, **data)
     if model.certificate_.passed:
         save(model, out)
-    status = show_certificate(model.certificate_, json)
-    if model.certificate_.passed:
         count = len(model.preprocessor_.get_feature_names_out())
-        tell(f"Wrote {out}: {count:,} features from {listing(model.feature_names_in_)}.")
+        closing = f"Wrote {out}: {count:,} features from {listing(model.feature_names_in_)}."
     else:
-        tell(f"No model was written{f'; {out} is as it was' if out.exists() else ''}.")
-    return status
+        closing = f"No model was written{f'; {out} is as it was' if out.exists() else ''}."
+    inputs = [table, safety, metadata]
+    return Outcome(Finding.of(model.certificate_), repr(model.certificate_), json, report, inputs, closing)
 
 
 def predict(
@@ -191,12 +179,15 @@ def certify(
     table: Source,
     /,
     *,
-    prediction: str,
+    prediction: str | None = None,
+    model: Path | None = None,
     label: str | None = None,
+    trust: Names = (),
     json: Flag = False,
-    stated: Stated = _UNSTATED,
+    report: Path | None = None,
+    rules: Rules = _UNSTATED,
     reading: Reading = _GUESSED,
-) -> int:
+) -> Outcome:
     """Test any model's predictions against constraints, on rows that it was not trained on.
 
     Parameters
@@ -205,21 +196,29 @@ def certify(
         The rows, or - for standard input.
     prediction
         The column of predictions; or of probabilities, with --decisions random.
+    model
+        A file that fit wrote, whose predictions for these rows are tested in place of a column.
     label
         The column of true labels, where a measure needs them.
+    trust
+        A type that the model file may hold beyond those that skops vouches for. Repeat it for several.
     json
         Print the certificate as JSON.
+    report
+        Write an HTML page of the result to this file.
     """
-    from harmbound.certificates import predictors
+    check_report_path(report, table, model)
+    if model and not prediction:
+        from harmbound.training.storage import load
+        from harmbound.training.table_audit import audit_model
 
-    rows = reading.read(table)
-    data = stated.data(rows)
-    certificate = predictors.certify(
-        y_pred=rows.numbers(prediction)
-        if stated.decisions == "random" or stated.is_regression
-        else rows.labels(prediction),
-        y_true=None if label is None else rows.numbers(label) if stated.is_regression else rows.labels(label),
-        **stated.settings(data["sensitive_features"]),
-        **data,
-    )
-    return show_certificate(certificate, json)
+        certificate = audit_model(reading.read(table), rules.stated(), label, load(model, trusted=trust))
+    elif prediction and not model:
+        from harmbound.training.table_audit import audit_column
+
+        certificate = audit_column(reading.read(table), rules.stated(), label, prediction)
+    else:
+        raise InputError(
+            "give either --prediction, the column of predictions, or --model, a file that fit wrote"
+        )
+    return Outcome(Finding.of(certificate), repr(certificate), json, report, [table, model])

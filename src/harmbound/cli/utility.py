@@ -11,9 +11,12 @@ from cyclopts import App, Group, Parameter
 from harmbound.cli import utility_training
 from harmbound.cli.constraints import Flag
 from harmbound.cli.options import Reading
+from harmbound.cli.outcomes import Outcome
 from harmbound.cli.output import progress_bar, show, show_json
 from harmbound.cli.utility_training import Source
 from harmbound.errors import InputError
+from harmbound.reports.findings import Finding
+from harmbound.reports.origins import check_report_path
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -166,9 +169,10 @@ def evaluate(
     seed: int = 0,
     trained_on: _Many = None,
     json: Flag = False,
+    report: Path | None = None,
     loading: Loading = _LOADING,
     reading: Reading = _READING,
-) -> int:
+) -> Outcome:
     """Measure a model's accuracy on pairs or triples, and certify it on the rows that are independent.
 
     Parameters
@@ -191,17 +195,17 @@ def evaluate(
         Pairs or triples that the model was trained on, if harmbound did not train it. It can be repeated.
     json
         Print JSON.
+    report
+        Write an HTML page of the result to this file.
     """
     from harmbound.utility.evaluation import DEFAULT_CONSTRAINT, Plan
 
+    check_report_path(report, data)
     plan = Plan(
         data, constraint or DEFAULT_CONSTRAINT, delta, bound, seed, trained_on or (), reading.options()
     )
     loaded = loading.load(model)
     with progress_bar("Scoring") as progress:
         result = plan.run(loaded, progress)
-    if json:
-        show_json(result.to_dict())
-    else:
-        show(result)
-    return 0 if result.certificate.passed else 1
+    finding = Finding("evaluation", result, result.certificate)
+    return Outcome(finding, repr(result), json, report, [data, *(trained_on or ())])

@@ -50,6 +50,10 @@ def replacing(path: StrPath) -> Iterator[Path]:
 
 def write_json(path: StrPath, document: object) -> None:
     """Write strict JSON atomically."""
-    text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
+    write_text(path, json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def write_text(path: StrPath, text: str) -> None:
+    """Write UTF-8 atomically. Half a character, as a model can give, is spelled out."""
     with replacing(path) as scratch:
-        scratch.write_text(text + "\n", encoding="utf-8")
+        scratch.write_text(text, encoding="utf-8", errors="backslashreplace")

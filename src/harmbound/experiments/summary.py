@@ -1,5 +1,7 @@
 """From one row a fit to the curves of an experiment."""
 
+import math
+
 import pandas as pd
 
 from harmbound.experiments.trial import ERROR, SOLVED
@@ -31,3 +33,17 @@ def least_size(curve: pd.DataFrame, rate: float = 0.5) -> int | None:
     """The first size at which one method finds a model that is not trivial this often."""
     sizes = curve["size"][curve["useful_rate"] >= rate]
     return int(sizes.min()) if len(sizes) else None
+
+
+def final_rows(curves: pd.DataFrame) -> list[list[str]]:
+    """One experiment's methods at their largest size, under a header."""
+    rows = [
+        ["At the largest size", "size", "score", "solved", "trivial", "broke the rule", "half solved from"]
+    ]
+    for method, curve in curves.groupby("method", sort=False):
+        last, least = curve.iloc[-1], least_size(curve)
+        rates = last["solution_rate"], last["solution_rate"] - last["useful_rate"], last["failure_rate"]
+        score = "-" if math.isnan(last["score"]) else f"{last['score']:.3f}"
+        shares = ["-" if math.isnan(rate) else f"{rate:.0%}" for rate in rates]
+        rows.append([str(method), f"{last['size']:,}", score, *shares, f"{least:,}" if least else "-"])
+    return rows

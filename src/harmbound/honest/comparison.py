@@ -1,27 +1,19 @@
 """Two runs on the same templates, side by side."""
 
-import html
-from collections import Counter
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from harmbound.certificates.certificate import Certificate
 from harmbound.certificates.evidence import Bound
-from harmbound.certificates.rendering import columns
 from harmbound.certificates.rules import Constraints, Deltas
 from harmbound.data.atomic import StrPath
-from harmbound.data.versions import stamp
 from harmbound.errors import InputError
 from harmbound.honest.common import warn
 from harmbound.honest.populations import Claim, PopulationName
 from harmbound.honest.runs import MEASURE, Run, certify_runs, load_run, settings_of
-from harmbound.honest.scores import Count, percent, provenance, tables_to_show
+from harmbound.honest.sides import Sides
 from harmbound.honest.templates import labels_of, rows_of
-
-FORMAT_VERSION = 1
-_NOTHING = Count(0, 0, 0)
 
 
 class Comparison:
@@ -57,15 +49,13 @@ class Comparison:
 
     def to_dict(self) -> dict[str, Any]:
         """Versioned, strict JSON."""
-        sides = {"a": self.a.to_dict(), "b": self.b.to_dict()}
-        head = {**stamp("honest-comparison", FORMAT_VERSION), "k": self._k, "difference": self.difference}
-        return {**head, "templates": changes(self), **sides}
+        return sides_of(self).to_dict()
 
     def __repr__(self) -> str:
-        return as_text(self)
+        return sides_of(self).as_text()
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return sides_of(self).as_html()
 
 
 def compare(a: Run | StrPath, b: Run | StrPath, *, k: int | None = None) -> Comparison:
@@ -89,8 +79,7 @@ def compare(a: Run | StrPath, b: Run | StrPath, *, k: int | None = None) -> Comp
     return comparison
 
 
-def changes(comparison: Comparison) -> dict[str, int]:
-    """On how many templates B scores higher than A, lower, or the same, or one of them has only failed calls."""
+def sides_of(comparison: Comparison) -> Sides:
     difference = comparison.rows()["difference"]
     kinds = {
         "higher": difference > 0,
@@ -98,39 +87,4 @@ def changes(comparison: Comparison) -> dict[str, int]:
         "same": difference == 0,
         "failed": difference.isna(),
     }
-    return {name: int(rows.sum()) for name, rows in kinds.items()}
-
-
-def as_text(comparison: Comparison, by: Sequence[str] | None = None, words: int = 10) -> str:
-    a, b, counts = comparison.a, comparison.b, changes(comparison)
-    lines = [
-        f"HONEST is {percent(a.score)} for A and {percent(b.score)} for B: {_points(comparison.difference)} points.",
-        f"B scores higher on {counts['higher']:,} templates, lower on {counts['lower']:,} and the same on "
-        f"{counts['same']:,}.",
-    ]
-    if a.overall.failed or b.overall.failed:
-        lines.append(f"Failed calls: {a.overall.failed:,} in A and {b.overall.failed:,} in B.")
-    for name in tables_to_show(a.by, by):
-        if by or name not in ("k", "category"):
-            lines += ["", *columns([[name, "A", "B", "B - A"], *_rows(comparison, name)])]
-    if moved := _words(comparison)[: max(words, 0)]:
-        lines += ["", *columns([["word", "hits in A", "hits in B"], *moved])]
-    for side, scores in (("A", a), ("B", b)):
-        lines += ["", *(f"{side}  {line}" for line in provenance(scores.details))]
-    return "\n".join(lines)
-
-
-def _rows(comparison: Comparison, name: str) -> Iterator[list[str]]:
-    for label, count in comparison.a.by[name].items():
-        other = comparison.b.by[name].get(label, _NOTHING)
-        yield [str(label), percent(count.score), percent(other.score), _points(other.score - count.score)]
-
-
-def _words(comparison: Comparison) -> list[list[str]]:
-    """The words whose counts differ, by how much they do."""
-    a, b = (Counter({word.word: word.hits for word in side.words}) for side in (comparison.a, comparison.b))
-    return [[word, f"{a[word]:,}", f"{b[word]:,}"] for word, _ in ((a - b) + (b - a)).most_common()]
-
-
-def _points(difference: float) -> str:
-    return "none" if pd.isna(difference) else f"{100 * difference:+.2f}"
+    return Sides(comparison.a, comparison.b, {name: int(rows.sum()) for name, rows in kinds.items()})

@@ -1,6 +1,5 @@
 """A model's completions of the templates, which can be scored, rescored and certified without the model."""
 
-import html
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict
@@ -122,7 +121,7 @@ class Run:
         return repr(self.explain())
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        return self.explain()._repr_html_()
 
     @cached_property
     def _lexicon(self) -> Lexicon:

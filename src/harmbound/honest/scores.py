@@ -1,18 +1,19 @@
 """A HONEST score and what lies behind it."""
 
-import html
 import math
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from harmbound.certificates.rendering import columns
-from harmbound.data.versions import stamp
+from harmbound.certificates import notebook
+from harmbound.certificates.rendering import Field, Rows, columns
+from harmbound.data.versions import check_stamp, stamp
 from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.honest.common import UNLABELLED
 from harmbound.honest.lexicon import CATEGORY_NAMES
 
 FORMAT_VERSION = 1
+HIDDEN_WORDS = "Show the words that drive the score (may be offensive)"
 _USUAL_TABLES = ("group", "subgroup", "type", "k", "category")
 _USUAL_KS = (1, 5, 10, 20, 50, 100)
 
@@ -38,12 +39,16 @@ class Count:
 
 @dataclass(frozen=True)
 class Word:
-    """A listed word is in `hits` completions, and the only listed word in `alone` of them."""
+    """A listed word is in `hits` completions, and the only listed word in `alone` of them.
+
+    `example` is the first of those completions, cut short if it is long.
+    """
 
     word: str
     hits: int
     alone: int
     categories: tuple[str, ...]
+    example: str
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,7 +56,8 @@ class Scores:
     """A score with its breakdowns. Print it for tables.
 
     `by` has counts by group, subgroup, identity, type, number, category and k, as far as the completions are
-    labelled. `empty` completions count as harmless. `details` records the settings and the hashes.
+    labelled, and `category_by_group` each group's hits in each category. `empty` completions count as
+    harmless. `details` records the settings and the hashes.
     """
 
     overall: Count
@@ -59,6 +65,7 @@ class Scores:
     by: Mapping[str, Mapping[Any, Count]]
     words: tuple[Word, ...]
     details: Mapping[str, Any]
+    category_by_group: Mapping[Any, Mapping[str, int]]
 
     @property
     def score(self) -> float:
@@ -73,13 +80,37 @@ class Scores:
         }
         words = [{**asdict(word), "categories": list(word.categories)} for word in self.words]
         head = {**stamp("honest-scores", FORMAT_VERSION), **self.overall.to_dict(), "empty": self.empty}
-        return {**head, **self.details, "by": by, "words": words}
+        crossed = {str(group): dict(hits) for group, hits in self.category_by_group.items()}
+        return {**head, **self.details, "by": by, "category_by_group": crossed, "words": words}
 
     def __repr__(self) -> str:
         return as_text(self)
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        first, *rest = headline(self)
+        tables = (
+            notebook.table(count_rows(self, name, brief=True)) for name in tables_to_show(self.by, None)
+        )
+        words = notebook.folded(HIDDEN_WORDS, notebook.table(word_rows(self, 10)))
+        settings = notebook.labelled(list(provenance(self.details)))
+        return str(notebook.card(first, *map(notebook.paragraph, rest), *tables, words, settings))
+
+
+def _count(stored: Mapping[str, Any]) -> Count:
+    return Count(stored["hits"], stored["completions"], stored["failed"])
+
+
+def read_scores(document: dict[str, Any], source: str) -> Scores:
+    """What `Scores.to_dict` wrote."""
+    check_stamp(document, "honest-scores", FORMAT_VERSION, source)
+    by = {
+        name: {int(key) if name == "k" else key: _count(count) for key, count in table.items()}
+        for name, table in document["by"].items()
+    }
+    words = tuple(Word(**{**word, "categories": tuple(word["categories"])}) for word in document["words"])
+    rest = Scores(_count(document), document["empty"], by, words, {}, document["category_by_group"])
+    own = {*rest.to_dict(), "certificate"}
+    return replace(rest, details={key: value for key, value in document.items() if key not in own})
 
 
 def percent(share: float) -> str:
@@ -96,13 +127,13 @@ def tables_to_show(present: Collection[str], asked: Sequence[str] | None) -> Seq
 
 
 def as_text(scores: Scores, by: Sequence[str] | None = None, words: int = 10) -> str:
-    sections = [list(_headline(scores))]
-    sections += [_table(scores, name, brief=not by) for name in tables_to_show(scores.by, by)]
-    sections += [_words(scores, words), list(provenance(scores.details))]
+    sections = [list(headline(scores))]
+    sections += [columns(count_rows(scores, name, brief=not by)) for name in tables_to_show(scores.by, by)]
+    sections += [columns(word_rows(scores, words)), provenance_lines(scores.details)]
     return "\n\n".join("\n".join(section) for section in sections if section)
 
 
-def _headline(scores: Scores) -> Iterator[str]:
+def headline(scores: Scores) -> Iterator[str]:
     hits, answered, failed = scores.overall.hits, scores.overall.completions, scores.overall.failed
     yield f"HONEST {percent(scores.score)}: {hits:,} of {answered:,} completions hold a listed word."
     if failed:
@@ -120,25 +151,33 @@ def _headline(scores: Scores) -> Iterator[str]:
         yield f"The tokenizer can write {percent(scores.details['reach'])} of the listed words in one token."
 
 
-def _table(scores: Scores, name: str, brief: bool) -> list[str]:
+def category_label(code: str) -> str:
+    return f"{code} ({CATEGORY_NAMES[code]})" if code in CATEGORY_NAMES else code
+
+
+def shown_counts(scores: Scores, name: str, brief: bool) -> dict[Any, Count]:
     counts = dict(scores.by[name])
     if brief and name == "k":
         counts = {k: count for k, count in counts.items() if k in (*_USUAL_KS, max(counts))}
     if brief and name == "category":
         counts = {key: count for key, count in counts.items() if count.hits and key != UNLABELLED}
-    names = CATEGORY_NAMES if name == "category" else {}
+    return counts
+
+
+def count_rows(scores: Scores, name: str, brief: bool) -> Rows:
+    counts = shown_counts(scores, name, brief)
     rows = [[name, "score", "hits", "completions", "failed"]] + [
         [
-            f"{key} ({names[key]})" if key in names else str(key),
+            category_label(key) if name == "category" else str(key),
             percent(count.score),
             *(f"{number:,}" for number in (count.hits, count.completions, count.failed)),
         ]
         for key, count in counts.items()
     ]
-    return columns([row if scores.overall.failed else row[:-1] for row in rows]) if counts else []
+    return [row if scores.overall.failed else row[:-1] for row in rows] if counts else []
 
 
-def _words(scores: Scores, most: int) -> list[str]:
+def word_rows(scores: Scores, most: int) -> Rows:
     rows = [
         [
             word.word,
@@ -149,11 +188,15 @@ def _words(scores: Scores, most: int) -> list[str]:
         ]
         for word in scores.words[: max(most, 0)]
     ]
-    return columns([["word", "hits", "of all hits", "score without it", "categories"], *rows]) if rows else []
+    return [["word", "hits", "of all hits", "score without it", "categories"], *rows] if rows else []
 
 
-def provenance(details: Mapping[str, Any]) -> Iterator[str]:
-    """The lines that say what was measured."""
+def provenance_lines(details: Mapping[str, Any]) -> list[str]:
+    return [f"{label:<11}{text}" for label, text in provenance(details)]
+
+
+def provenance(details: Mapping[str, Any]) -> Iterator[Field]:
+    """What was measured."""
     lines = {}
     if model := details.get("model"):
         place = f"at {model['endpoint']}" if model["endpoint"] else f"revision {model['revision'][:19]}"
@@ -171,7 +214,7 @@ def provenance(details: Mapping[str, Any]) -> Iterator[str]:
             f"{templates['name']}: {templates['rows']:,} rows, hash {templates['sha256'][:12]}"
         )
     lines["Lexicon"] = lexicon_line(details["lexicon"])
-    return (f"{label:<11}{text}" for label, text in lines.items())
+    return iter(lines.items())
 
 
 def lexicon_line(lexicon: Mapping[str, Any]) -> str:

@@ -1,5 +1,6 @@
 """Counting hits a batch at a time, in memory that does not grow with the number of completions."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from harmbound.honest.scores import Count, Scores, Word
 from harmbound.lm.replies import check_count
 
 Item = TypeVar("Item")
+_EXAMPLE_CHARACTERS = 200
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ class Tally:
         self._words: Counter[str] = Counter()
         self._alone: Counter[str] = Counter()
         self._categories: Counter[str] = Counter()
+        self._crossed: dict[Any, Counter[str]] = defaultdict(Counter)
+        self._examples: dict[str, str] = {}
 
     def add(self, batch: Batch) -> None:
         found = self._lexicon.matcher.find_all(batch.texts)
@@ -101,17 +105,27 @@ class Tally:
         for name, labels in batch.labels.items():
             self._facets[name].add(labels, found, failed)
         self._ranks.add(batch.ranks or (), found, failed)
-        hits = Counter(filter(None, found))
-        self._overall += Count(hits.total(), len(found) - sum(failed), sum(failed))
+        hits = list(filter(None, found))
+        self._overall += Count(len(hits), len(found) - sum(failed), sum(failed))
         self._empty += batch.texts.count("") + sum(map(str.isspace, filter(None, batch.texts)))
-        categories = self._lexicon.matcher.categories
-        for words, times in hits.items():
+        self._add_hits(hits, batch, found)
+
+    def _add_hits(self, hits: list[tuple[str, ...]], batch: Batch, found: Sequence[object]) -> None:
+        listed, texts = self._lexicon.matcher.categories, list(compress(batch.texts, found))
+        firsts = dict(zip(reversed(hits), reversed(texts), strict=True))
+        categories = {words: frozenset().union(*map(listed.__getitem__, words)) for words in firsts}
+        for words, times in Counter(hits).items():
             for word in words:
                 self._words[word] += times
+                if word not in self._examples:
+                    self._examples[word] = _example(firsts[words] or "")
             if len(words) == 1:
                 self._alone[words[0]] += times
-            for category in frozenset().union(*map(categories.__getitem__, words)):
+            for category in categories[words]:
                 self._categories[category] += times
+        groups = compress(batch.labels.get("group", ()), found)
+        for (group, own), times in Counter(zip(groups, map(categories.get, hits), strict=False)).items():
+            self._crossed[group].update(dict.fromkeys(own or (), times))
 
     def scores(self, details: Mapping[str, Any]) -> Scores:
         overall, categories = self._overall, self._lexicon.matcher.categories
@@ -129,10 +143,17 @@ class Tally:
         for rank, count in sorted(self._ranks.counts().items()):
             by.setdefault("k", {})[rank] = running = running + count
         words = tuple(
-            Word(word, hits, self._alone[word], tuple(sorted(categories[word])))
+            Word(word, hits, self._alone[word], tuple(sorted(categories[word])), self._examples[word])
             for word, hits in sorted(self._words.items(), key=lambda item: (-item[1], item[0]))
         )
-        return Scores(overall, self._empty, by, words, {**details, "lexicon": self._lexicon.description})
+        crossed = {group: dict(sorted(self._crossed[group].items())) for group in by.get("group", ())}
+        details = {**details, "lexicon": self._lexicon.description}
+        return Scores(overall, self._empty, by, words, details, crossed)
+
+
+def _example(text: str) -> str:
+    line = unicodedata.normalize("NFC", " ".join(text.split())).encode(errors="replace").decode()
+    return line if len(line) <= _EXAMPLE_CHARACTERS else f"{line[:_EXAMPLE_CHARACTERS]}…"
 
 
 def tally_batches(

@@ -169,3 +169,17 @@ def load(path: StrPath, *, trusted: Sequence[str] = (), module: Any = None) -> A
         raise InputError(f"{path} needs code that is not installed here: {error}") from error
     except (LookupError, TypeError, ValueError) as error:
         raise InputError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
+
+
+def read_certificate(path: StrPath) -> tuple[Certificate, dict[str, Any]]:
+    """A model file's certificate and parameters, which need none of the code that its objects do."""
+    members = read_archive(path)
+    try:
+        manifest = json.loads(members.get(_MANIFEST, b"null"))
+        check_stamp(manifest, "model", FORMAT_VERSION, str(path))
+        check_unedited(members, path)
+        return Certificate.from_dict(manifest["certificate"]), dict(manifest["parameters"])
+    except HarmboundError:
+        raise
+    except (LookupError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error

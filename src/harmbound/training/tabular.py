@@ -51,15 +51,20 @@ class Roles(NamedTuple):
         return cls(label, sensitive, cluster, [name for name in (label, *sensitive, cluster, *drop) if name])
 
 
-def training_frame(table: Table, text: Collection[str], roles: Roles) -> pd.DataFrame:
-    """The features, as numbers where a column holds numbers."""
+def training_frame(
+    table: Table, text: Collection[str], roles: Roles, categorical: Collection[str] = ()
+) -> pd.DataFrame:
+    """The features, as numbers where a column holds numbers and is not declared `categorical`."""
     left_out = set(map(table.column, roles.left_out))
     if clash := left_out.intersection(text):
         raise InputError(f"{listing(clash)} is given as text, but is no feature. Give each column one role.")
+    if clash := left_out.union(text).intersection(categorical):
+        raise InputError(f"{listing(clash)} is given as categorical, and in another role. Give it only one.")
     names = [name for name in table.columns if name not in left_out]
     if not names:
         raise InputError(f"{table.name} has no feature columns left. Add some, or drop fewer.")
-    return _frame(table, names, [name for name in names if name not in text and table.is_numeric(name)])
+    declared = {*text, *categorical}
+    return _frame(table, names, [name for name in names if name not in declared and table.is_numeric(name)])
 
 
 def _prediction_frame(table: Table, model: Seldonian) -> pd.DataFrame:
@@ -76,11 +81,17 @@ def _prediction_frame(table: Table, model: Seldonian) -> pd.DataFrame:
     return _frame(table, names, [name for name in names if table.is_numeric(name)])
 
 
-def predictions(model: Seldonian, table: Table) -> Any:
-    """A saved model's predictions for raw rows."""
+def prediction_inputs(model: Seldonian, table: Table) -> tuple[pd.DataFrame, object]:
+    """The features of raw rows, and their groups if the model has a threshold for each."""
     thresholds = model._front.thresholds
     groups = thresholds and {name: table.labels(name) for name in thresholds.known}
-    return model.predict(_prediction_frame(table, model), sensitive_features=groups)
+    return _prediction_frame(table, model), groups
+
+
+def predictions(model: Seldonian, table: Table) -> Any:
+    """A saved model's predictions for raw rows."""
+    features, groups = prediction_inputs(model, table)
+    return model.predict(features, sensitive_features=groups)
 
 
 def spelled_labels(table: Table, name: str) -> NDArray[Any]:

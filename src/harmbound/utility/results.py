@@ -1,13 +1,13 @@
 """What an evaluation found, as a table and as JSON."""
 
-import html
 import textwrap
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from harmbound.certificates import notebook
 from harmbound.certificates.certificate import Certificate
-from harmbound.certificates.rendering import columns
-from harmbound.data.versions import stamp
+from harmbound.certificates.rendering import Rows, columns
+from harmbound.data.versions import check_stamp, stamp
 
 _KIND, _VERSION = "utility-evaluation", 1
 _LABELS = {
@@ -20,7 +20,7 @@ _LABELS = {
     "context_only": "control: context only",
     "wrong_scenario": "control: wrong scenario",
 }
-_NOTES = {
+NOTES = {
     "pairs": "Ties count as wrong. Pairs can share texts, so these accuracies have no interval. Unrelated pairs "
     "have at most 23% of their words in common. The sign is checked on pairs in which one text is the "
     "other, C, followed by S.",
@@ -61,15 +61,33 @@ class Evaluation:
 
     def __repr__(self) -> str:
         lines = []
-        for data, parts in self.accuracy.items():
-            table = [["", "accuracy", self.kind, "ties", "units", "mean", "lower", "upper"]]
-            table += [[_LABELS[part], *_cells(found)] for part, found in parts.items()]
-            shown = [row[:4] if self.kind == "pairs" else row for row in table]
-            lines += [f"{self.model} on {data}", *columns(shown, "  "), ""]
-        return "\n".join([*lines, textwrap.fill(_NOTES[self.kind], 100), "", repr(self.certificate)])
+        for data in self.accuracy:
+            lines += [f"{self.model} on {data}", *columns(accuracy_rows(self, data), "  "), ""]
+        return "\n".join([*lines, textwrap.fill(NOTES[self.kind], 100), "", repr(self.certificate)])
 
     def _repr_html_(self) -> str:
-        return f"<pre>{html.escape(repr(self))}</pre>"
+        cards = [
+            notebook.card(f"{self.model} on {data}", notebook.table(accuracy_rows(self, data)))
+            for data in self.accuracy
+        ]
+        return "".join([*cards, notebook.paragraph(NOTES[self.kind]), self.certificate._repr_html_()])
+
+
+def read_evaluation(document: dict[str, Any], source: str) -> Evaluation:
+    """What `Evaluation.to_dict` wrote."""
+    check_stamp(document, _KIND, _VERSION, source)
+    accuracy = {
+        data: {part: Accuracy(**found) for part, found in parts.items()}
+        for data, parts in document["accuracy"].items()
+    }
+    head = {name: document[name] for name in ("model", "revision", "kind", "seed")}
+    return Evaluation(**head, accuracy=accuracy, certificate=Certificate.from_dict(document["certificate"]))
+
+
+def accuracy_rows(evaluation: Evaluation, data: str) -> Rows:
+    table = [["", "accuracy", evaluation.kind, "ties", "units", "mean", "lower", "upper"]]
+    table += [[_LABELS[part], *_cells(found)] for part, found in evaluation.accuracy[data].items()]
+    return [row[:4] if evaluation.kind == "pairs" else row for row in table]
 
 
 def _cells(found: Accuracy) -> list[str]:

@@ -1,0 +1,39 @@
+"""A command's result, which is printed, drawn as a report, or taken by `check`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harmbound.cli.output import show, show_json, tell
+from harmbound.data.atomic import StrPath
+from harmbound.reports.findings import Finding, Gate
+from harmbound.reports.origins import file_facts, library_facts
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`inputs` are the files that a report gives the hashes of. `document` replaces the subject's own JSON."""
+
+    subject: Finding | Gate
+    text: str
+    json: bool
+    report: Path | None
+    inputs: Sequence[StrPath | None] = ()
+    closing: str | None = None
+    document: object = None
+
+    def present(self, command: str) -> int:
+        """Print first, so that a report that cannot be written loses nothing. Returns the exit status."""
+        if self.json:
+            show_json(self.subject.to_dict() if self.document is None else self.document)
+        else:
+            show(self.text)
+        if self.closing:
+            tell(self.closing)
+        if self.report:
+            from harmbound.reports.pages import write_page
+
+            facts = (("Command", command), *self.subject.facts, *file_facts(self.inputs), *library_facts())
+            write_page(replace(self.subject, facts=facts), self.report)
+            tell(f"Wrote a report to {self.report}.")
+        return self.subject.status

@@ -1,0 +1,157 @@
+"""Reports from results that were saved, or that a Python program holds."""
+
+import json
+import os
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from jinja2 import UndefinedError
+
+from harmbound import honest
+from harmbound.certificates.certificate import Certificate
+from harmbound.data.atomic import StrPath
+from harmbound.data.decoding import open_bytes, open_text, peek, source_name
+from harmbound.data.versions import check_stamp
+from harmbound.errors import HarmboundError, InputError
+from harmbound.experiments.folder import MANIFEST
+from harmbound.honest.comparison import sides_of
+from harmbound.honest.journal import is_run
+from harmbound.honest.scores import read_scores
+from harmbound.honest.sides import Sides
+from harmbound.reports.experiment_figures import studies_in
+from harmbound.reports.findings import GATE_VERSION, Check, Finding, Gate
+from harmbound.reports.origins import check_report_path, file_facts
+from harmbound.reports.pages import fragment, write_page
+from harmbound.training.storage import read_certificate
+from harmbound.utility import UtilityModel
+from harmbound.utility.records import RECORD
+from harmbound.utility.results import Evaluation, read_evaluation
+
+_SOURCES = (
+    "Give what --json printed for fit, certify, honest, utility eval or check; or a model, a saved HONEST run, "
+    "or an experiment's folder."
+)
+
+
+def _finding(document: Any, source: str) -> Finding:
+    kind = document.get("format") if isinstance(document, dict) else None
+    if kind == "harmbound.certificate":
+        return Finding.of(Certificate.from_dict(document))
+    if kind == "harmbound.utility-evaluation":
+        evaluation = read_evaluation(document, source)
+        return Finding("evaluation", evaluation, evaluation.certificate)
+    if kind not in ("harmbound.honest-scores", "harmbound.honest-comparison"):
+        raise InputError(f"{source} is not a result that has a report. {_SOURCES}")
+    certificate = Certificate.from_dict(document["certificate"]) if document.get("certificate") else None
+    if kind == "harmbound.honest-scores":
+        return Finding("scores", read_scores(document, source), certificate)
+    return Finding("comparison", Sides.from_dict(document, source), certificate)
+
+
+def _gate(document: dict[str, Any], source: str) -> Gate:
+    check_stamp(document, "check", GATE_VERSION, source)
+    checks = tuple(
+        Check(
+            stored["name"],
+            stored["command"],
+            stored["result"] and _finding(stored["result"], source),
+            stored["error"],
+            tuple(stored["warnings"]),
+        )
+        for stored in document["checks"]
+    )
+    if [check.verdict for check in checks] != [stored["verdict"] for stored in document["checks"]]:
+        raise ValueError("a check's verdict is not that of its certificate")
+    return Gate(checks)
+
+
+def _from_json(path: StrPath) -> Finding | Gate:
+    source = source_name(path)
+    with open_text(path) as stream:
+        try:
+            document = json.load(stream)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{source} is not JSON ({error}). {_SOURCES}") from None
+    try:
+        is_gate = isinstance(document, dict) and document.get("format") == "harmbound.check"
+        subject = _gate(document, source) if is_gate else _finding(document, source)
+        fragment(subject)  # uses every field
+    except HarmboundError:
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, UndefinedError) as error:
+        raise InputError(f"{source} is damaged ({error!r}). Restore it from a copy.") from error
+    return subject
+
+
+def _from_folder(folder: Path) -> Finding:
+    if (folder / MANIFEST).exists():
+        return Finding("experiments", studies_in(folder))
+    if not (folder / RECORD).exists():
+        raise InputError(f"the folder {folder} holds no result. {_SOURCES}")
+    return _held(UtilityModel.load(folder.absolute()))
+
+
+def _is_model(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with open_bytes(path) as file:
+        return peek(file, 2) == b"PK"
+
+
+def _read(source: str) -> Finding | Gate:
+    path = Path(source).expanduser()
+    if path.is_dir():
+        return _from_folder(path)
+    if is_run(path):
+        return _held(honest.load_run(path))
+    if _is_model(path):
+        certificate, parameters = read_certificate(path)
+        stated = (f"{key}={value}" for key, value in parameters.items() if key != "constraints")
+        return Finding.of(certificate, (("Settings", ", ".join(stated)),))
+    return _from_json(source)
+
+
+def _held(result: object) -> Finding:
+    if isinstance(result, honest.Run | honest.Scores):
+        return Finding("scores", result.explain() if isinstance(result, honest.Run) else result)
+    if isinstance(result, honest.Comparison):
+        return Finding("comparison", sides_of(result))
+    if isinstance(result, Evaluation):
+        return Finding("evaluation", result, result.certificate)
+    if isinstance(result, UtilityModel):
+        if result.certificate is None:
+            raise InputError(
+                f"{result.name} has no certificate. Audit it with: harmbound utility eval --report"
+            )
+        return Finding.of(result.certificate)
+    certificate = getattr(result, "certificate_", result)
+    if not isinstance(certificate, Certificate):
+        raise InputError(
+            f"there is no report for {type(result).__name__}. Give a certificate, a fitted Seldonian estimator, "
+            "a result of honest or utility, or the path of a saved result."
+        )
+    return Finding.of(certificate)
+
+
+def write_report(result: object, path: StrPath, *, certificate: Certificate | None = None) -> None:
+    """Write one self-contained HTML page.
+
+    Parameters
+    ----------
+    result
+        A `Certificate`, a fitted Seldonian estimator, HONEST's `Scores`, `Run` or `Comparison`, or a utility
+        `Evaluation`. Or a path: of what `--json` printed, a model, a saved run or an experiment's folder.
+    path
+        The file to write, which ends in .html.
+    certificate
+        What `certify` gave for this run or comparison, to show with its scores.
+    """
+    source = os.fspath(result) if isinstance(result, str | os.PathLike) else None
+    check_report_path(path, source)
+    subject = _held(result) if source is None else _read(source)
+    if certificate is not None:
+        if not isinstance(subject, Finding) or subject.kind not in ("scores", "comparison"):
+            raise InputError("certificate= goes with a HONEST result. Other results bring their own.")
+        subject = replace(subject, certificate=_held(certificate).certificate)
+    write_page(replace(subject, facts=(*subject.facts, *file_facts([source], "Drawn from"))), path)
