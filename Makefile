@@ -2,7 +2,7 @@ PYTHON ?= python3
 # Set this to pin PyTorch, for instance to a CPU build: make test TORCH=torch==2.13.0
 TORCH ?= torch
 
-.PHONY: demo test lint
+.PHONY: demo test lint space
 
 demo: .venv-demo/.installed
 	.venv-demo/bin/harmbound demo --report demo-report.html
@@ -15,6 +15,9 @@ lint: .venv/.installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+space:
+	$(PYTHON) scripts/build_space.py build/space
 
 .venv-demo/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv-demo

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from cyclopts import App, CycloptsError
 
 from harmbound._version import __version__
-from harmbound.cli import check, data, demo, experiment, honest, predictors, utility
+from harmbound.cli import check, data, demo, experiment, honest, predictors, serve, utility
 from harmbound.cli.outcomes import Outcome
 from harmbound.cli.output import tell
 from harmbound.errors import HarmboundError, HarmboundWarning, NoSolutionFound
@@ -28,6 +28,7 @@ app.command(predictors.predict, sort_key=2)
 app.command(predictors.certify, sort_key=3)
 app.command(check.check, sort_key=4)
 app.command(check.report, sort_key=5)
+app.command(serve.serve, sort_key=6)
 app.command(experiment.app)
 app.command(data.app)
 app.command(honest.app)

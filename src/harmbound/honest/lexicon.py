@@ -134,9 +134,14 @@ def _names(names: object, what: str) -> tuple[str, ...]:
     return tuple(sorted({tidy(str(name)) for name in listed} - {""}))
 
 
+def hurtlex_languages() -> list[str]:
+    return [
+        Path(file).stem.removeprefix("hurtlex_").lower() for file in registry.data_sets()["hurtlex"].files
+    ]
+
+
 def _hurtlex(language: str) -> tuple[Entry, ...]:
-    files = registry.data_sets()["hurtlex"].files
-    languages = [Path(file).stem.removeprefix("hurtlex_").lower() for file in files]
+    languages = hurtlex_languages()
     if language_code(language) not in languages:
         raise InputError(
             f"HurtLex has no language {language!r}. Give a word list of your own, or one of these codes:\n"

@@ -18,13 +18,15 @@ _WORST_FIRST = ("error", "fail", "inconclusive", "pass")
 class Finding:
     """`result` is a Certificate, Scores, Sides, Evaluation or list of Study, as `kind` says.
 
-    `facts` are what a reader needs, beyond the result, to reproduce it.
+    `facts` are what a reader needs, beyond the result, to reproduce it, and `cautions` what is known
+    against it that its certificate cannot say.
     """
 
     kind: Kind
     result: Any
     certificate: "Certificate | None" = None
     facts: Facts = ()
+    cautions: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, certificate: "Certificate", facts: Facts = ()) -> "Finding":

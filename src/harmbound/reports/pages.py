@@ -12,7 +12,7 @@ from harmbound.reports.findings import Finding, Gate
 
 
 @cache
-def _environment() -> Environment:
+def environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("harmbound.reports"),
         autoescape=True,
@@ -33,14 +33,14 @@ def style() -> str:
 def fragment(subject: Finding | Gate) -> str:
     """A report's content, for a page that has the `style`."""
     name = "gate.html" if isinstance(subject, Gate) else "finding.html"
-    return _environment().get_template(name).render(subject=subject)
+    return environment().get_template(name).render(subject=subject)
 
 
 def page(subject: Finding | Gate) -> str:
     from harmbound.reports import wording
 
     lead = wording.gate_lead(subject) if isinstance(subject, Gate) else wording.lead(subject)
-    return _environment().get_template("page.html").render(lead=lead, style=style(), body=fragment(subject))
+    return environment().get_template("page.html").render(lead=lead, style=style(), body=fragment(subject))
 
 
 def write_page(subject: Finding | Gate, path: StrPath) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from harmbound.certificates.certificate import ConstraintResult
-from harmbound.certificates.rendering import cautions, headline, number, requirement
+from harmbound.certificates.rendering import headline, number, requirement
 from harmbound.reports.findings import Check, Gate
-from harmbound.reports.wording import gate_lead
+from harmbound.reports.wording import all_cautions, gate_lead
 
 _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️", "error": "🛑"}
 _MARKDOWN = re.compile(r"[\\`*_\[\]<>|&~#$!]")
@@ -31,7 +31,7 @@ def _figures(result: ConstraintResult) -> list[str]:
 def _remarks(check: Check) -> Iterator[str]:
     yield from [check.error] if check.error else []
     yield from (result.reason for result in _results(check) if result.reason)
-    yield from (text for _, text in (cautions(check.certificate) if check.certificate else ()))
+    yield from all_cautions(check.finding) if check.finding else []
     yield from (f"Warning: {text}" for text in check.warnings)
 
 

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harmbound.certificates.certificate import Certificate, Training
-from harmbound.certificates.rendering import METRICS, Field
+from harmbound.certificates.rendering import METRICS, Field, cautions
 from harmbound.reports.findings import Finding, Gate
 
 _TITLES = {
     "scores": "Hurtful completions (HONEST)",
     "comparison": "Hurtful completions (HONEST) in two runs",
-    "evaluation": "Utility model",
     "experiments": "Seldonian experiments",
 }
 _MEASURES = {
@@ -52,6 +51,10 @@ class Lead(NamedTuple):
 
 
 def title(finding: Finding) -> str:
+    if finding.kind == "evaluation":
+        return f"The utility model {finding.result.model}"
+    if finding.kind == "scores" and (model := finding.result.details.get("model")):
+        return f"{_TITLES['scores']} of {model['name']}"
     trained = finding.certificate and finding.certificate.training
     return _TITLES.get(finding.kind, "Training under constraints" if trained else "Audit of a model")
 
@@ -103,6 +106,11 @@ def gate_lead(gate: Gate) -> Lead:
     words = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive", "error": "could not run"}
     counts = ", ".join(f"{gate.count(key)} {word}" for key, word in words.items() if gate.count(key))
     return Lead(gate.verdict, "Not passed", f"Not every check passed: {counts}.")
+
+
+def all_cautions(finding: Finding) -> list[str]:
+    own = cautions(finding.certificate) if finding.certificate else ()
+    return [*finding.cautions, *(text for _, text in own)]
 
 
 def _chance(certificate: Certificate) -> str:
