@@ -23,7 +23,7 @@ def chromium():
         from playwright.sync_api import expect, sync_playwright
     except ImportError:
         missing("playwright is not installed")
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=90_000)
     with sync_playwright() as playwright:
         path = next(filter(None, map(shutil.which, _NAMES)), playwright.chromium.executable_path)
         if not Path(path).exists():

@@ -33,3 +33,15 @@ def hub_model(name, kind):
         return load_model(name, kind, device="cpu")
     except SetupError as error:
         missing(str(error))
+
+
+@functools.cache
+def quick_model():
+    """The bundled utility model, whose encoder comes from the hub."""
+    need()
+    from harmbound.utility import UtilityModel
+
+    try:
+        return UtilityModel.load("quick")
+    except SetupError as error:
+        missing(str(error))

@@ -214,3 +214,14 @@ def test_safety_rows_that_are_partly_or_coarsely_the_same_are_refused(cli, folde
         second.to_csv(folder / "safety.csv", index=False)
         outcome = fit(cli, *options)
         assert (outcome.status, "repeats rows" in outcome.err) == (status, status == 2)
+
+
+@pytest.mark.usefixtures("folder")
+def test_a_column_of_codes_can_be_declared_categorical(cli):
+    rows = pd.read_csv("rows.csv")
+    rows.assign(ward=["7a", *(["1", "2", "03"] * 1000)[1:]]).to_csv("rows.csv", index=False)
+    assert "'7a' is text in a column of numbers" in fit(cli, *RULE).err
+    assert fit(cli, *RULE, "--categorical", "Ward").status == 0
+    assert {"ward=1", "ward=2", "ward=03"} < set(hb.load("model").preprocessor_.get_feature_names_out())
+    assert cli("predict", "model", "rows.csv").status == 0
+    assert "in another role" in fit(cli, *RULE, "--categorical", "team").err

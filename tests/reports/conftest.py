@@ -1,10 +1,11 @@
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 from browsing import COMPLETION, GROUP
-from support import biased_sample
+from support import ROOT, biased_sample
 
 
 @pytest.fixture
@@ -27,14 +28,8 @@ def folder(tmp_path, monkeypatch):
         {"group": "sales", "completions": ["a cook"]},
     ]
     (tmp_path / "completions.json").write_text(json.dumps(records))
+    (tmp_path / "words.txt").write_text("fool\n")
+    shutil.copy(
+        ROOT / "tests/honest/fixtures/run-v1.jsonl", "run.jsonl"
+    )  # 3 hits in 12, of its own word list
     return tmp_path
-
-
-@pytest.fixture
-def saved_run(real_data, folder):
-    """Two rows of a masked model's run, from the first format's fixture."""
-    from support import ROOT
-
-    real_data("hurtlex/hurtlex_EN.tsv")
-    (folder / "run.jsonl").write_bytes((ROOT / "tests/honest/fixtures/run-v1.jsonl").read_bytes())
-    return "run.jsonl"

@@ -5,8 +5,6 @@ from functools import cache
 import pytest
 from support import missing
 
-from harmbound.errors import SetupError
-
 SHAPE = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 128}
 ARCHITECTURES = {
     "roberta": {**SHAPE, "max_position_embeddings": 50, "type_vocab_size": 1},
@@ -76,12 +74,7 @@ def model(tiny):
 
 @pytest.fixture(scope="session")
 def quick():
-    from harmbound.utility import UtilityModel
-
-    try:
-        return UtilityModel.load()
-    except SetupError as error:
-        missing(str(error))
+    return quick_model()
 
 
 @pytest.fixture(scope="session")

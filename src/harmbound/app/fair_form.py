@@ -4,7 +4,7 @@ import copy
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -85,10 +85,6 @@ class Form:
     def options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in asdict(ReadOptions())}
 
-    @property
-    def constraints(self) -> list[str]:
-        return [line.strip() for line in self.rules.splitlines() if line.strip()]
-
     def table(self, answer: Answer | None = None) -> Table:
         table = copy.copy(_read(self.path, ReadOptions(**self.options)))  # a table is not for several threads
         if answer:
@@ -105,13 +101,19 @@ class Form:
             f"{name}={level}" for name, column in columns for level in column.levels[:_MOST_LISTED_GROUPS]
         ]
 
-    def preset_rule(self) -> str:
-        limit: dict[str, Any] = {allowed(self.form, ("ratio", "difference"), "a form"): self.limit}
-        stated = Stated(preset=[str(self.preset)], group=self.group, sensitive=self.sensitive, **limit)
-        return str(stated.settings(self.groups())["constraints"][0])
-
-    def check_rules(self) -> None:
-        check_constraints(self.constraints, MEASURES, self.groups())
+    @cached_property
+    def constraints(self) -> list[str]:
+        """Those that were typed, then the preset's, all checked against the table."""
+        groups, typed = self.groups(), [line.strip() for line in self.rules.splitlines() if line.strip()]
+        if typed:
+            check_constraints(typed, MEASURES, groups)
+        stated = Stated(constraint=typed, sensitive=self.sensitive)
+        if self.preset:
+            limit: dict[str, Any] = {allowed(self.form, ("ratio", "difference"), "a form"): self.limit}
+            stated = replace(stated, preset=[self.preset], group=self.group, **limit)
+        constraints: list[str] = stated.settings(groups)["constraints"]
+        check_constraints(constraints, MEASURES, groups)
+        return constraints
 
     def _stated(self) -> Stated:
         if self.delta is None:

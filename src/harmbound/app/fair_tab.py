@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import gradio as gr
@@ -92,25 +93,21 @@ def _rule_fields() -> tuple[Fields, gr.HTML]:
     forms = [("a ratio of at least", "ratio"), ("a gap of at most", "difference")]
     with gr.Row():
         fields: Fields = {
-            "preset": gr.Dropdown([*presets, ("(typed below)", "")], label="Preset", min_width=220),
+            "preset": gr.Dropdown([*presets, _NONE], label="Preset", min_width=220),
             "form": gr.Dropdown(forms, label="Between any two groups", min_width=240),
             "limit": gr.Number(_EXAMPLE.limit, label="Limit", step=0.05, min_width=100),
             "group": gr.Dropdown(
-                _EXAMPLE.group_names(), value=[], multiselect=True, label="Groups (all, if empty)"
+                _EXAMPLE.group_names(),
+                value=[],
+                allow_custom_value=True,
+                multiselect=True,
+                label="Groups (all, if empty)",
             ),
         }
     fields["rules"] = gr.Textbox(
-        _EXAMPLE.preset_rule(),
-        label="Constraints",
-        info="One a line, such as `ACC >= 0.55`",
-        lines=2,
-        elem_id="rules",
+        label="Your own constraints, one a line", placeholder="such as: ACC >= 0.55", lines=2, elem_id="rules"
     )
-    verdict = gr.HTML(
-        _checked(replace(_EXAMPLE, rules=fields["rules"].value)),
-        elem_id="rule-check",
-        apply_default_css=False,
-    )
+    verdict = gr.HTML(_checked(_EXAMPLE), elem_id="rule-check", apply_default_css=False)
     with gr.Accordion("The guarantee", open=False), gr.Row():
         fields["delta"] = gr.Number(0.05, label="Delta", info="The chance of a false certificate", step=0.01)
         fields["bound"] = gr.Radio(
@@ -127,8 +124,7 @@ def _rule_fields() -> tuple[Fields, gr.HTML]:
 
 def _checked(form: Form) -> str:
     with answering() as answer:
-        form.check_rules()
-        answer.tell("ok", "every constraint is well formed, and its groups are in the table")
+        answer.tell("ok", "\n  ".join(["this will be tested:", *form.constraints]))
     return answer.html()
 
 
@@ -198,21 +194,14 @@ def build() -> None:
             )
         return changes
 
-    def restate(given: Given) -> Given:
-        """List the groups, and write the preset out."""
-        form, groups, rules = form_of(given), [], None
-        with answering() as answer:
+    def regroup(given: Given) -> Any:
+        form, groups = form_of(given), []
+        with answering():  # the rule's own check reports an error
             groups = form.group_names()
-            form = replace(form, group=[name for name in form.group if name in groups])
-            rules = form.preset_rule() if form.preset else form.rules
-        changes: Given = {
-            fields["group"]: gr.update(choices=groups, value=[n for n in form.group if n in groups])
-        }
-        changes[verdict] = answer.html() if rules is None else _checked(replace(form, rules=rules))
-        return changes | ({fields["rules"]: rules or ""} if form.preset else {})
+        return gr.update(choices=groups, value=[name for name in form.group if name in groups])
 
-    def retype(given: Given) -> tuple[str, str]:
-        return _checked(form_of(given)), ""
+    def recheck(given: Given) -> str:
+        return _checked(form_of(given))
 
     def job(work: Callable[[Form, Answer], Finding], label: str) -> Callable[..., Any]:
         def carry_out(given: Given, progress: gr.Progress = gr.Progress()) -> tuple[Any, ...]:  # noqa: B008
@@ -228,23 +217,17 @@ def build() -> None:
 
     inputs = set(fields.values())
     live: dict[str, Any] = {"trigger_mode": "always_last", "show_progress": "hidden"}
-    stated = [fields["group"], fields["rules"], verdict]
     reread = [
         fields[name].blur if isinstance(fields[name], gr.Textbox) else fields[name].change
         for name in _READING
     ]
     roles = [fields[name] for name in (*_ONE_COLUMN, *_COLUMNS)]
-    gr.on(reread, read, inputs, [preview, result, model, report, *roles], show_progress_on=preview).then(
-        restate, inputs, stated, show_progress="hidden"
-    )
-    gr.on(
-        [fields[name].input for name in ("sensitive", "preset", "form", "limit", "group")],
-        restate,
-        inputs,
-        stated,
-        **live,
-    )
-    fields["rules"].input(retype, inputs, [verdict, fields["preset"]], **live)
+    fresh = gr.on(reread, read, inputs, [preview, result, model, report, *roles], show_progress_on=preview)
+    for trigger in (fresh.then, fields["sensitive"].change):
+        trigger(regroup, inputs, fields["group"], **live)
+    edits = [fields[name].change for name in ("sensitive", "preset", "form", "limit", "group", "rules")]
+    for trigger in (fresh.then, partial(gr.on, edits)):
+        trigger(recheck, inputs, verdict, **live)
     for button, work, label in ((train, _train, "Training and testing"), (audit, Form.audit, "Testing")):
         button.click(
             job(work, label), {*inputs, tries}, [result, model, report], show_progress_on=result, **HEAVY
