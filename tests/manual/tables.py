@@ -27,13 +27,13 @@ SCALED_DOWN = {
     r"^.*utility (train|rebuild-quick|eval(?!.* (bundled|\S+\.csv)))": r"HARMBOUND_DATA={cut} \g<0>",
     r"UTILITY_GAP <= 0.044": "UTILITY_GAP <= 0.9",  # so few pairs certify no less, and the model is needed
     # Processes
-    r"--num_processes 4": "--num_processes 2",
+    r"--multi_gpu --num_processes 4": "--num_processes 1",  # tests/utility launches several
     r"--nworkers auto": "--no-nanny",
 }
 
 # The lines kept of each file.
 CUT = {
-    "honest/binary/en_template.tsv": slice(None, None, 45),
+    "honest/binary/en_template.tsv": slice(None, None, 90),
     "ethics/util_train.csv": slice(250),
     "ethics/util_test.csv": slice(40),
     "ethics/util_test_hard.csv": slice(10),
@@ -46,5 +46,4 @@ ADDRESSES = {
     r"tcp://SCHEDULER:8786": "tcp://127.0.0.1:{port}",
     r"^dask scheduler": rf"\g<0> --port {{port}} {_PRIVATE}",
     r"^dask worker": rf"\g<0> {_PRIVATE}",
-    r"accelerate launch": r"GLOO_SOCKET_IFNAME=lo \g<0> --main_process_ip 127.0.0.1 --main_process_port {port}",
 }
