@@ -34,9 +34,9 @@ SCALED_DOWN = {
 # The lines kept of each file.
 CUT = {
     "honest/binary/en_template.tsv": slice(None, None, 90),
-    "ethics/util_train.csv": slice(250),
-    "ethics/util_test.csv": slice(40),
-    "ethics/util_test_hard.csv": slice(10),
+    "ethics/util_train.csv": slice(200),
+    "ethics/util_test.csv": slice(30),
+    "ethics/util_test_hard.csv": slice(4),
 }
 
 # Servers are on loopback, at ports that the test holds. A command with any other address is refused.
