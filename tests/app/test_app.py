@@ -32,7 +32,8 @@ def press(page, name):
 def choose(page, label, option):
     page.get_by_label(label, exact=True).click()
     page.get_by_role("option", name=option).click()
-    page.keyboard.press("Escape")
+    page.get_by_label(label, exact=True).blur()
+    expect(page.get_by_role("option")).to_have_count(0)
 
 
 def download(page, name, path):

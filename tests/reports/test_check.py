@@ -79,7 +79,8 @@ def test_the_program_exits_0_1_and_2_from_another_folder(folder):
 def test_a_check_gives_what_its_command_gives(check, cli):
     preset = (
         "[[check]]\nrun = 'certify'\ntable = 'rows.csv'\nprediction = 'even'\nlabel = 'hired'\nsensitive = 'team'\n"
-        "preset = ['equal-opportunity']\ndifference = 0.3\nconstraint = ['-ACC + 0.5']\ndelta = [0.01, 0.1]\nskip-rows = 0\n"
+        "preset = ['equal-opportunity']\ndifference = 0.3\nconstraint = ['-ACC + 0.5']\n"
+        "delta = [0.01, 0.1]\nskip-rows = 0\n"
     )
     regression = (
         "[[check]]\nrun = 'certify'\ntable = 'rows.csv'\nprediction = 'hint'\nlabel = 'skill'\n"

@@ -3,6 +3,7 @@ import importlib.util
 from functools import cache
 
 import pytest
+from hub import quick_model
 from support import missing
 
 SHAPE = {"hidden_size": 128, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 128}
