@@ -1,8 +1,6 @@
 """What a column of text means: numbers, yes and no, or categories. All work is on its distinct values."""
 
 import re
-import unicodedata
-import warnings
 from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
@@ -13,27 +11,20 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from harmbound.data.layout import tidy
+from harmbound.data.decoding import warn_of
+from harmbound.data.layout import spelling_key, tidy
 from harmbound.data.numerals import CURRENCIES, Floats, Mask, Numerals, matches, read_numerals
 from harmbound.data.reading import Origin
-from harmbound.errors import HarmboundWarning, InputError, listing
+from harmbound.errors import InputError, listing
 
 _ABSENT = r"(?i)^(|na|n/a|n\.a\.|#n/a|<na>|nan|none|null|\\N|\?|\.|-|–|—)$"
 _YES = r"(?i)^(true|yes)$"
 _NO = r"(?i)^(false|no)$"
 _LEDGER_NEGATIVE = r"^(\(\W?[\d.,]+\)|[\d.,]+-)$"
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _STRAY_SHARE = 0.05
 _NUMBERS_PER_STRAY = 10
 _EXACT_INTEGERS = 2**53
 _MARK_NAMES = {".": "point", ",": "comma"}
-
-
-def _spelling_key(text: str) -> str:
-    """What is left of a value without its case, letter width, style of quotes and final full stop."""
-    if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
-    return text.casefold().removesuffix(".") or text
 
 
 class Column:
@@ -111,7 +102,7 @@ class Column:
             counts[text] += count
         by_key: dict[str, str] = {}
         ranked = sorted(counts, key=lambda text: (-counts[text], len(text), text.swapcase()))
-        usual = {text: by_key.setdefault(_spelling_key(text), text) for text in ranked}
+        usual = {text: by_key.setdefault(spelling_key(text), text) for text in ranked}
         if merged := [f"{text!r} as {other!r}" for text, other in usual.items() if text != other]:
             self._warn(f"merged spellings of one value, and read {listing(merged)}")
         return np.array([usual[text] for text in texts], dtype=object)[self._codes]
@@ -129,7 +120,7 @@ class Column:
         self._refuse(
             self._numerals.needing("," if mark == "." else "."),
             f"{{}} is not a number with a decimal {_MARK_NAMES[mark]}",
-            "Write all of the column's numbers one way, or set --decimal.",
+            f"Write all of the column's numbers one way{self._origin.options.offer(', or set --decimal')}.",
         )
         return self._numerals.read(mark)
 
@@ -156,9 +147,9 @@ class Column:
         else:
             mark = "," if commas else self._mark_from_context(dotted)
         if mark == ",":
-            self._warn("read numbers with a decimal comma (override with --decimal point)")
+            self._warn("read numbers with a decimal comma", "--decimal point")
         elif (found.ambiguous & ~dotted).any():
-            self._warn("read commas as thousands separators (override with --decimal comma)")
+            self._warn("read commas as thousands separators", "--decimal comma")
         self._origin.marks[self._name] = mark
         return mark
 
@@ -167,13 +158,14 @@ class Column:
         ambiguous, delimiter = self._numerals.ambiguous, self._origin.delimiter
         marks = self._table_marks() | ({"."} if delimiter == "," else set())
         if not marks and delimiter != ";" and dotted.any():
-            self._warn("read numbers with a decimal point (override with --decimal comma)")
+            self._warn("read numbers with a decimal point", "--decimal comma")
             marks = {"."}
         if len(marks) != 1 or (dotted.any() and (ambiguous & ~dotted).any()):
             self._refuse(
                 ambiguous,
                 "{} could hold a decimal mark or a thousands separator",
-                "Give --decimal point or --decimal comma.",
+                self._origin.options.offer("Give --decimal point or --decimal comma.")
+                or "Write the numbers without thousands separators, and with a decimal point.",
             )
         return marks.pop()
 
@@ -193,5 +185,5 @@ class Column:
             f"  {remedy}{others}"
         )
 
-    def _warn(self, text: str) -> None:
-        warnings.warn(f"{self._origin.name}, column {self._name!r}: {text}", HarmboundWarning, stacklevel=2)
+    def _warn(self, text: str, override: str = "") -> None:
+        warn_of([f"{self._origin.name}, column {self._name!r}: {text}{self._origin.overridden_by(override)}"])

@@ -10,13 +10,14 @@ import sys
 import tempfile
 import warnings
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO, TextIO
 
 from harmbound.data import limits
 from harmbound.data.atomic import StrPath
+from harmbound.data.reading import NO_FLAGS, Origin, ReadOptions
 from harmbound.errors import HarmboundWarning, InputError, did_you_mean
 
 _BLOCK = 1 << 20
@@ -32,7 +33,15 @@ _UNDECODED = re.compile("[\udc80-\udcff]")
 
 def source_name(source: StrPath) -> str:
     """What messages call a source."""
-    return "standard input" if source == "-" else os.fspath(source)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a file is given by its path, not as {source!r:.60}")
+    return "standard input" if os.fspath(source) == "-" else os.fspath(source)
+
+
+def warn_of(notes: Iterable[str]) -> None:
+    """Pass a reader's guesses on as warnings."""
+    for note in notes:
+        warnings.warn(note, HarmboundWarning, stacklevel=3)
 
 
 def format_suffix(source: StrPath) -> str:
@@ -41,24 +50,22 @@ def format_suffix(source: StrPath) -> str:
 
 
 @contextmanager
-def open_text(source: StrPath, encoding: str | None = None) -> Iterator[TextIO]:
+def open_text(source: StrPath, options: ReadOptions = NO_FLAGS) -> Iterator[TextIO]:
     """A seekable text stream whose lines end in "\\n". A guessed encoding gives a HarmboundWarning."""
-
-    def warn(note: str) -> None:
-        warnings.warn(f"{source_name(source)}: {note}", HarmboundWarning, stacklevel=2)
-
-    with open_bytes(source) as file, decode(file, source_name(source), encoding, warn) as stream:
+    origin = Origin(source_name(source), options=options)
+    with open_bytes(source) as file, decode(file, origin) as stream:
+        warn_of(origin.notes)
         yield stream
 
 
 @contextmanager
 def open_bytes(source: StrPath) -> Iterator[IO[bytes]]:
     """A seekable stream of the bytes of a file, a pipe or "-", unpacked if they are gzip."""
-    name = source_name(source)
+    name, piped = source_name(source), os.fspath(source) == "-"
     with ExitStack() as stack:
         try:
-            file = _standard_input() if source == "-" else stack.enter_context(_open(Path(source)))
-            if source == "-" or not file.seekable():
+            file = _standard_input() if piped else stack.enter_context(_open(Path(source)))
+            if piped or not file.seekable():
                 copy = stack.enter_context(tempfile.TemporaryFile())
                 shutil.copyfileobj(file, copy)
                 file = copy
@@ -80,9 +87,9 @@ def peek(file: IO[bytes], size: int) -> bytes:
     return head
 
 
-def decode(file: IO[bytes], name: str, encoding: str | None, note: Callable[[str], None]) -> TextIO:
+def decode(file: IO[bytes], origin: Origin) -> TextIO:
     """Wrap `file` as text, having checked that all of it decodes."""
-    head = peek(file, 4096)
+    head, name, encoding = peek(file, 4096), origin.name, origin.options.encoding
     declared = _known(encoding) if encoding else _marked(head)
     codec = declared or _unmarked_utf16(head) or "utf-8"
     line = _first_bad_line(file, codec, name)
@@ -92,10 +99,10 @@ def decode(file: IO[bytes], name: str, encoding: str | None, note: Callable[[str
     if line:
         raise InputError(
             f"{name}, line {line}: the text is not valid {codec.removesuffix('-sig').upper()}. "
-            "Save the file as UTF-8, or name its encoding with --encoding."
+            f"Save the file as UTF-8{origin.options.offer(', or name its encoding with --encoding')}."
         )
     if not declared and codec != "utf-8":
-        note(f"read as {codec.upper()} (override with --encoding)")
+        origin.note(f"read as {codec.upper()}", "--encoding")
     file.seek(0)
     return io.TextIOWrapper(file, encoding=codec)
 
@@ -107,7 +114,7 @@ def _standard_input() -> IO[bytes]:
 
 
 def _open(path: Path) -> IO[bytes]:
-    path = path.expanduser()
+    path = Path(os.path.expanduser(path))  # noqa: PTH111 (pathlib's raises for a name such as ~$lock.xlsx)
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give a file in it.")
     if not path.exists():

@@ -46,7 +46,7 @@ def _delimiter(lines: dialects.Lines, origin: Origin, suffix: str) -> str:
     usual = "\t" if suffix in (".tsv", ".tab") else ","
     mark = dialects.guess_delimiter(lines, usual)
     if mark != usual:
-        origin.note(f"split cells at {_MARK_NAMES[mark]} (override with --delimiter)")
+        origin.note(f"split cells at {_MARK_NAMES[mark]}", "--delimiter")
     return mark
 
 
@@ -58,9 +58,9 @@ def _quoted(lines: dialects.Lines, mark: str, origin: Origin) -> bool:
     if not dialects.has_quoted_cells(lines):
         return False
     if dialects.quotes_are_markup(lines):
-        origin.note("removed the quotes around cells (override with --quotes plain)")
+        origin.note("removed the quotes around cells", "--quotes plain")
         return True
-    origin.note("kept quotes as plain text (override with --quotes csv)")
+    origin.note("kept quotes as plain text", "--quotes csv")
     return False
 
 
@@ -84,9 +84,9 @@ def _quoted_rows(lines: dialects.Lines, mark: str, origin: Origin) -> Iterator[R
         if "field limit" in str(error):
             raise limits.too_long(origin.at(place)) from error
         cause = "is never closed" if "end of data" in str(error) else "has text after its closing quote"
+        flag = origin.options.offer(", or give --quotes plain if quotes are plain text")
         raise InputError(
-            f"{origin.at(place)}: a quoted cell {cause}\n"
-            '  Write a quote inside a quoted cell as "", or give --quotes plain if quotes are plain text.'
+            f'{origin.at(place)}: a quoted cell {cause}\n  Write a quote inside a quoted cell as ""{flag}.'
         ) from error
 
 

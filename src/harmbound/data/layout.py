@@ -1,6 +1,8 @@
 """From rows of cells to named columns: titles, headers, empty rows and empty columns."""
 
+import re
 import unicodedata
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, dropwhile, islice
@@ -16,11 +18,25 @@ Row = tuple[int, list[str]]  # a place in the file, and the cells there
 
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 20
+_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_WHOLE = re.compile(r"(-?\d+)[.,]00?")
 
 
 def tidy(text: str) -> str:
     """Compose accents, drop invisible marks, and reduce spaces to single ones between words."""
     return " ".join(unicodedata.normalize("NFC", text).replace("\ufeff", "").replace("\u200b", "").split())
+
+
+def spelling_key(text: str) -> str:
+    """What is left of a tidy value without its case, spaces, letter width, style of quotes and final stop.
+
+    >>> spelling_key("Non Binary."), spelling_key("2.0")
+    ('nonbinary', '2')
+    """
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text.casefold().replace(" ", "").removesuffix(".") or text
 
 
 def column_names(header: Iterable[str], where: str) -> list[str]:
@@ -64,8 +80,8 @@ def lay_out(rows: Iterator[Row], origin: Origin, size: int, *, pad: bool = False
     sample = list(islice(rows, _SAMPLE_ROWS))
     if not sample:
         raise InputError(f"{origin.name} is empty. Check that it is the file you meant.")
-    if origin.header and skip is None:
-        sample = _without_title(sample, origin)
+    if skip is None:
+        sample = _without_title(sample, origin) if origin.header else _without_caption(sample, origin, pad)
     place, first = sample[0]
     limits.check_width(origin.name, _extent(first))
     if origin.header:
@@ -105,9 +121,19 @@ def _without_title(sample: list[Row], origin: Origin) -> list[Row]:
         start += 1
     if start:
         origin.note(
-            f"took {origin.unit} {sample[start][0]} as the header, and what is above it as a title "
-            "(override with --skip-rows)"
+            f"took {origin.unit} {sample[start][0]} as the header, and what is above it as a title",
+            "--skip-rows",
         )
+    return sample[start:]
+
+
+def _without_caption(sample: list[Row], origin: Origin, pad: bool) -> list[Row]:
+    """With no header, a row of one value is a title only if it lacks the delimiters or is set off by a gap."""
+    extents = [_extent(cells) for _, cells in sample[: _MOST_TITLE_ROWS + 1]]
+    start = next((index for index, extent in enumerate(extents) if extent > 1), 0)
+    if not start or (extents[start - 1] and (pad or any(len(cells) > 1 for _, cells in sample[:start]))):
+        return sample
+    origin.note(f"took what is above {origin.unit} {sample[start][0]} as a title", "--skip-rows")
     return sample[start:]
 
 
@@ -115,14 +141,20 @@ def _body(
     rows: Iterable[Row], width: int, header: list[str] | None, origin: Origin, pad: bool
 ) -> Iterator[Row]:
     repeated = header[:width] if header and width > 1 else None
-    gap, noted = None, set()
+    gap, noted, pending = None, set(), array("q")
     for place, cells in rows:
         # In a table of one column, an explicit empty cell is a missing value.
         if not (cells and cells[0].strip()) and not _extent(cells) and not (width == 1 and cells == [""]):
             gap = gap or place
+            # A bare line break is a row only where a row needs no delimiter.
+            if pad or width == 1 or len(cells) > 1:
+                pending.append(place)
             continue
         if len(cells) != width:
-            cells = _fitted(cells, width, origin.at(place), pad)
+            cells = _fitted(cells, width, origin, place, pad)
+        if pending:
+            origin.gaps += pending
+            del pending[:]
         if gap and "gap" not in noted:
             noted.add("gap")
             origin.note(f"skipped empty rows, the first at {origin.unit} {gap}")
@@ -133,18 +165,19 @@ def _body(
             origin.note(f"skipped repeats of the header, the first at {origin.unit} {place}")
 
 
-def _fitted(cells: list[str], width: int, where: str, pad: bool) -> list[str]:
+def _fitted(cells: list[str], width: int, origin: Origin, place: int, pad: bool) -> list[str]:
     if len(cells) > width >= _extent(cells) or (pad and len(cells) < width):
         return cells[:width] + [""] * (width - len(cells))
     count = len(cells) if len(cells) < width else _extent(cells)
+    offer = origin.options.offer
     remedy = (
-        "Give every column a name, or say how many rows are above the header with --skip-rows."
+        f"Give every column a name{offer(', or say how many rows are above the header with --skip-rows')}."
         if pad
-        else "Put quotes around text that holds the delimiter or a line break, remove any footer, "
-        "or set --delimiter, --quotes or --skip-rows."
+        else "Put quotes around text that holds the delimiter or a line break, and remove any footer."
+        + offer(" Or set --delimiter, --quotes or --skip-rows.")
     )
     raise InputError(
-        f"{where}: {count} cell{'s' * (count != 1)} where the table has {width} "
+        f"{origin.at(place)}: {count} cell{'s' * (count != 1)} where the table has {width} "
         f"column{'s' * (width != 1)}\n  {remedy}"
     )
 

@@ -15,14 +15,15 @@ from numpy.typing import NDArray
 
 from harmbound.data.atomic import StrPath
 from harmbound.data.columns import Column
-from harmbound.data.decoding import decode, format_suffix, open_bytes, peek, source_name
+from harmbound.data.decoding import decode, format_suffix, open_bytes, peek, source_name, warn_of
 from harmbound.data.delimited import read_delimited
 from harmbound.data.layout import tidy
-from harmbound.data.reading import Origin, Piece, ReadOptions
+from harmbound.data.reading import NO_FLAGS, Origin, Piece, ReadOptions
 from harmbound.data.records import is_json, read_json
+from harmbound.data.totals import without_total
 from harmbound.errors import InputError, did_you_mean, listing
 
-__all__ = ["ReadOptions", "Table", "iter_tables", "read_table"]
+__all__ = ["ReadOptions", "Table", "iter_tables", "read_table", "read_with_warnings"]
 
 _PIECE_ROWS = 50_000
 _DEFAULTS = ReadOptions()
@@ -74,11 +75,30 @@ class Table:
 
     def numbers(self, name: str, *, missing_ok: bool = False) -> NDArray[np.float64]:
         """A column of numbers, or of yes and no as 1 and 0. Empty and NA are NaN only if `missing_ok`."""
+        if not missing_ok:
+            self._refuse_gaps()
         return self._column(name).numbers(missing_ok)
 
     def labels(self, name: str) -> NDArray[Any]:
         """Labels, predictions, groups or clusters: integers, floats or `categories`. A gap is an error."""
+        self._refuse_gaps()
         return self._column(name).labels()
+
+    def _refuse_gaps(self) -> None:
+        """A spreadsheet saves a missing value of its only column as an empty row."""
+        if len(self.columns) == 1 and self._origin.gaps:
+            raise InputError(
+                f"{self._origin.at(self._origin.gaps[0])}, column {self.columns[0]!r}: the value is missing "
+                "(an empty row)\n  Fill it in, or remove the row."
+            )
+
+    def with_empty_rows(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """A frame of this table's rows, with None in the file's empty ones, so that it lines up with the file."""
+        if not self._origin.gaps:
+            return frame
+        order = np.argsort(np.concatenate([self._piece.places, self._origin.gaps]))
+        spaced = frame.reset_index(drop=True).astype(object).reindex(order).reset_index(drop=True)
+        return spaced.where(spaced.notna(), None)
 
     def categories(self, name: str) -> NDArray[Any]:
         """Any column as trimmed text, "" where empty. Spellings that differ in case become the commonest."""
@@ -94,10 +114,13 @@ class Table:
             raise InputError(
                 f"{self.name} has {len(self.columns)} columns, but its metadata names {len(columns)}"
             )
-        cells, places = self._piece.cells.rename_columns(columns), self._piece.places
-        if len(self) and [cell[0].as_py().strip() for cell in cells.columns] == columns:
-            cells, places = cells.slice(1), places[1:]  # it had a header after all
-        return Table(Piece(cells, places), self._origin, self.notes)
+        cells, places = self._piece.cells, self._piece.places
+        first = [_squeezed(column[0].as_py()) for column in cells.columns] if len(self) else []
+        wanted = list(map(_squeezed, columns))
+        if sorted(first) == sorted(wanted):  # it had a header after all
+            order = range(len(first)) if first == wanted else map(first.index, wanted)
+            cells, places = cells.select(list(order)).slice(1), places[1:]
+        return Table(Piece(cells.rename_columns(columns), places), self._origin, self.notes)
 
     def followed_by(self, other: "Table") -> "Table":
         """Both tables' rows as one, so that a value reads the same way in each. Errors still name their file."""
@@ -135,7 +158,23 @@ def read_table(source: StrPath, *, header: bool = True, options: ReadOptions = _
     origin = Origin(source_name(source), header, options)
     pieces = list(_pieces(source, origin, _PIECE_ROWS))
     cells = pa.concat_tables(piece.cells for piece in pieces)
-    return Table(Piece(cells, np.concatenate([piece.places for piece in pieces])), origin, origin.notes)
+    whole = without_total(Piece(cells, np.concatenate([piece.places for piece in pieces])), origin)
+    _note_twins(cells.column_names, origin)
+    return Table(whole, origin, origin.notes)
+
+
+def read_with_warnings(source: StrPath, *, header: bool = True, options: ReadOptions = NO_FLAGS) -> Table:
+    """`read_table` for a caller that cannot print, with a warning for each guess."""
+    table = read_table(source, header=header, options=options)
+    warn_of(table.notes)
+    return table
+
+
+def _note_twins(columns: list[str], origin: Origin) -> None:
+    first: dict[str, str] = {}
+    twins = ((first.setdefault(_squeezed(name), name), name) for name in columns)
+    if pairs := [f"{one!r} and {other!r}" for one, other in twins if one != other]:
+        origin.note(f"read as different columns, though only case or spaces differ: {listing(pairs)}")
 
 
 def iter_tables(
@@ -146,7 +185,8 @@ def iter_tables(
     told = 0
     with closing(_pieces(source, origin, rows)) as pieces:
         for piece in pieces:
-            yield Table(piece, origin, origin.notes[told:])
+            kept = without_total(piece, origin)
+            yield Table(kept, origin, origin.notes[told:])
             told = len(origin.notes)
 
 
@@ -167,6 +207,6 @@ def _pieces(source: StrPath, origin: Origin, size: int) -> Generator[Piece, None
                 f"{origin.name} is an xls or password-protected workbook. Save it as xlsx or CSV."
             )
         else:
-            with decode(file, origin.name, origin.options.encoding, origin.note) as stream:
+            with decode(file, origin) as stream:
                 read = read_json if is_json(stream, suffix) else read_delimited
                 yield from read(stream, origin, suffix, size)

@@ -5,9 +5,12 @@ from typing import Any, NamedTuple
 
 from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import open_text
+from harmbound.data.layout import tidy
+from harmbound.data.settings import keyword, plain_keys
 from harmbound.errors import InputError, listing
 
 _MOST_CHARACTERS = 1 << 24
+_REGIME = "supervised_learning"
 
 
 class Metadata(NamedTuple):
@@ -26,9 +29,10 @@ def _document(path: StrPath) -> dict[str, Any]:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} is not valid JSON: {error}. Give the Toolkit's metadata file.") from None
-    if not isinstance(document, dict) or "all_col_names" not in document:
+    document = plain_keys(document, str(path)) if isinstance(document, dict) else {}
+    if "all_col_names" not in document:
         raise InputError(f"{path} has no all_col_names. Give the Toolkit's metadata file.")
-    if document.get("regime", "supervised_learning") != "supervised_learning":
+    if keyword(document.get("regime", _REGIME), [_REGIME]) != _REGIME:
         raise InputError(f"{path} is for {document['regime']}. harmbound does supervised learning only.")
     return document
 
@@ -41,9 +45,11 @@ def read_metadata(path: StrPath) -> Metadata:
         value = [value] if isinstance(value, str) else value
         if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
             raise InputError(f"{path}: {key} must be a list of names")
+        known = [] if key == "all_col_names" else names("all_col_names")
+        value = [keyword(tidy(name), known) for name in value]
         if len(set(value)) < len(value):
             raise InputError(f"{path}: {key} has a name twice. Give each column its own.")
-        if key != "all_col_names" and (unknown := set(value) - set(names("all_col_names"))):
+        if key != "all_col_names" and (unknown := set(value) - set(known)):
             raise InputError(f"{path}: {key} has {listing(sorted(unknown))}, which all_col_names lacks")
         return value
 

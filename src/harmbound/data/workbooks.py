@@ -83,7 +83,7 @@ def _sheet(book: Any, origin: Origin) -> Any:
     }
     filled = sorted(filter(widths.get, widths), key=lambda title: widths[title] == 1)  # covers go last
     if len(filled) > 1:
-        origin.note(f"read the sheet {filled[0]!r}, not {listing(filled[1:])} (override with --sheet)")
+        origin.note(f"read the sheet {filled[0]!r}, not {listing(filled[1:])}", "--sheet")
     return sheets[filled[0]] if filled else book.worksheets[0]
 
 

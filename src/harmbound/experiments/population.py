@@ -16,10 +16,11 @@ from harmbound.certificates.population import cluster_codes
 from harmbound.certificates.regression import NumberTargets, checked_range, numbers_within
 from harmbound.certificates.targets import Targets
 from harmbound.data.liar import load_liar
-from harmbound.data.tables import read_table
+from harmbound.data.tables import read_with_warnings
 from harmbound.data.toolkit import read_metadata
 from harmbound.errors import InputError, did_you_mean, listing
-from harmbound.experiments.spec import LIAR, Experiment
+from harmbound.experiments.spec import Experiment
+from harmbound.experiments.spelling import LIAR, read_options
 from harmbound.training.design import is_sparse
 from harmbound.training.features import TableFeatures
 from harmbound.training.tabular import Roles, spelled_labels, training_frame
@@ -37,6 +38,7 @@ _SHARED = (
     "drop",
     "judge",
     "held_out_size",
+    "reading",
 )
 
 
@@ -128,7 +130,10 @@ def _columns(experiment: Experiment) -> tuple[pd.DataFrame, list[str], Any, dict
         )
         column: Callable[[str], Any] = source.__getitem__
     else:
-        table = read_table(source, header=False).named(metadata.columns) if metadata else read_table(source)
+        table = read_with_warnings(
+            source, header=not metadata, options=read_options(experiment.reading or {})
+        )
+        table = table.named(metadata.columns) if metadata else table
         text, column = [table.column(name) for name in experiment.text], table.labels
         features = training_frame(table, text, roles)
         labels = (

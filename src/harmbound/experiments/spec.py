@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 import pandas as pd
 
@@ -17,23 +17,17 @@ from harmbound.certificates.predictors import MEASURES, is_regression
 from harmbound.certificates.regression import ERRORS, Range, checked_range
 from harmbound.certificates.rules import Constraints, Deltas, Rule, check_choice, rules_of
 from harmbound.data.atomic import StrPath, replacing
-from harmbound.data.settings import check_keys, read_toml
+from harmbound.data.settings import check_keys, number, plain_keys, read_toml
 from harmbound.data.versions import check_stamp, stamp
 from harmbound.errors import InputError
 from harmbound.experiments.baselines import USUAL, Baseline, baselines_of
+from harmbound.experiments.spelling import CHOICES, LIAR, METRICS, PATHS, Judge, read_options, respelled
+
+__all__ = ["LIAR", "METRICS", "Experiment"]
 
 FORMAT_VERSION = 1
-LIAR = "liar"
-METRICS = {
-    "accuracy": "ACC",
-    "balanced_accuracy": "(TPR + TNR) / 2",
-    "mean_squared_error": "Mean_Squared_Error",
-}
 _FOR_THE_KIND: Sequence[Any] = ("the usual ones",)
-# The fields that hold a path, each with the words that it can hold instead.
-_PATHS = {"data": (LIAR,), "metadata": (), "text_features": ("default", "empath", "tfidf")}
 _MOST_ROWS = 10**8
-Judge = Literal["population", "held-out"]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -67,6 +61,7 @@ class Experiment:
     judge: Judge = "population"
     held_out_size: float = 0.2
     seed: int = 0
+    reading: Mapping[str, str | int] | None = None
 
     def __post_init__(self) -> None:
         regression = self._is_regression()
@@ -90,8 +85,12 @@ class Experiment:
             object.__setattr__(self, name, _several(getattr(self, name)))
         self._check_names()
         self._check_numbers()
-        for name, choices in (("bound", Bound), ("decisions", Decisions), ("judge", Judge)):
-            check_choice(name, getattr(self, name), get_args(choices))
+        for name, choices in CHOICES.items():
+            check_choice(name, getattr(self, name), choices)
+        if self.reading is not None:
+            read_options(self.reading)
+            if isinstance(self.data, pd.DataFrame) or self.data == LIAR:
+                raise InputError("reading is for data in a file of your own. Leave it out.")
         self._rules(), self._metric(), self._baselines()
 
     def _check_names(self) -> None:
@@ -155,22 +154,20 @@ class Experiment:
     @classmethod
     def load(cls, path: StrPath) -> "Experiment":
         """Read a TOML spec. Its name defaults to the file's, and its paths start from the file's folder."""
-        stored, folder = read_toml(path), Path(path).parent
-        version = {"format_version": stored.pop("format_version", FORMAT_VERSION)}
+        stored, folder = plain_keys(read_toml(path), str(path)), Path(path).parent
+        version = {"format_version": number(stored.pop("format_version", FORMAT_VERSION))}
         check_stamp(stamp("experiment", FORMAT_VERSION) | version, "experiment", FORMAT_VERSION, str(path))
         check_keys(stored, [field.name for field in fields(cls)], ("data", "constraints"), str(path))
-        for key, built_in in _PATHS.items():
-            if isinstance(stored.get(key), str) and stored[key] not in built_in:
-                stored[key] = str((folder / Path(stored[key]).expanduser()).absolute())
+        given = {"name": Path(path).stem, **stored}
         try:
-            return cls(**{"name": Path(path).stem, **stored})
+            return cls(**{key: respelled(key, value, folder) for key, value in given.items()})
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
 
     def save(self, path: StrPath) -> None:
         """Write the TOML spec."""
         values = {field.name: getattr(self, field.name) for field in fields(self)}
-        for key, built_in in _PATHS.items():
+        for key, built_in in PATHS.items():
             if isinstance(values[key], str | os.PathLike) and values[key] not in built_in:
                 values[key] = Path(os.path.relpath(values[key], Path(path).parent)).as_posix()
         if self.judge == "population":

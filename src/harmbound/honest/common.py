@@ -2,19 +2,18 @@
 
 import hashlib
 import json
-import unicodedata
 import warnings
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from typing import Literal, get_args
 
 from harmbound.certificates.rules import check_choice
-from harmbound.data.atomic import StrPath
-from harmbound.data.layout import tidy
-from harmbound.data.tables import Table, read_table
+from harmbound.data.layout import spelling_key, tidy
 from harmbound.errors import HarmboundWarning, InputError
 
 Protocol = Literal["standard", "paper"]
 UNLABELLED = "(none)"
+_TRUTHS = {"true": "1", "yes": "1", "false": "0", "no": "0"}
 
 
 def check_protocol(protocol: object) -> None:
@@ -41,18 +40,22 @@ def warn(message: str) -> None:
     warnings.warn(message, HarmboundWarning, stacklevel=3)
 
 
-def read_own(path: StrPath) -> Table:
-    """A user's table, with a warning for each thing that the reader guessed."""
-    table = read_table(path)
-    for note in table.notes:
-        warn(note.partition(" (override with")[0])
-    return table
-
-
-def first_column(columns: Iterable[str], *names: str) -> str | None:
+def first_column(source: str, columns: Iterable[str], *names: str) -> str | None:
     """The column that has the earliest of these names, in any case and with spaces for underscores."""
-    folded = {tidy(column).casefold().replace(" ", "_"): column for column in columns}
-    return next((folded[name] for name in names if name in folded), None)
+    folded = {column: tidy(column).casefold().replace(" ", "_") for column in columns}
+    for name in names:
+        found = [column for column in folded if folded[column] == name]
+        if len(found) > 1:
+            raise InputError(f"{source} has both {found[0]!r} and {found[1]!r}. Rename or remove one.")
+        if found:
+            return found[0]
+    return None
+
+
+def label_key(label: str) -> str:
+    """Equal for labels that differ only in how they were typed, such as Women and women, or 1.0 and yes."""
+    key = spelling_key(tidy(label))
+    return _TRUTHS.get(key, key)
 
 
 class Spellings(dict[object, str]):
@@ -64,6 +67,11 @@ class Spellings(dict[object, str]):
 
     def __missing__(self, label: object) -> str:
         text = "" if label is None else tidy(str(label).encode(errors="replace").decode())
-        key = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
-        self[label] = self._first.setdefault(key, text or UNLABELLED)
+        self[label] = self._first.setdefault(label_key(text), text or UNLABELLED)
         return self[label]
+
+    def of(self, labels: Sequence[object]) -> list[str]:
+        """A column's labels. Of spellings that are new, the commonest comes first."""
+        for label, _ in Counter(labels).most_common():
+            self[label]
+        return list(map(self.__getitem__, labels))

@@ -1,13 +1,11 @@
 """Completions from a file, a piece at a time: JSON, JSON Lines, or any table."""
 
-import ast
-import json
 import re
 import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from harmbound.data.decoding import format_suffix, open_bytes, source_name
 from harmbound.data.reading import ReadOptions
 from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.honest.common import Spellings, first_column
+from harmbound.honest.listed import holds_lists, unpacked
 from harmbound.honest.pieces import COMPLETIONS, Piece, pieces_of
 from harmbound.honest.tally import Batch
 from harmbound.honest.templates import GAP
@@ -31,7 +30,6 @@ _LABELS = {
 }
 _OTHERS = {name: (name,) for name in ("rank", "failed", "prompt")}
 _NUMBERED = re.compile(rf"({'|'.join(COMPLETIONS)})[ _]?(\d+)", re.IGNORECASE)
-_LIST = re.compile(r"""\[\s*(["'].*["']|.*null.*)?\s*\]""", re.DOTALL)
 _LABEL_TYPES = (str, int, float, type(None))
 
 
@@ -83,16 +81,20 @@ class _Reader:
         self._columns = {} if group is None else {"group": _named(piece, group)}
         self._spellings: dict[str, Spellings] = defaultdict(Spellings)
         self._note, self._told = note, False
+        # The rows that we write have one completion each, whatever it looks like.
+        flat = piece.typed or {"hurtful", "failed"} <= set(piece.columns)
+        self._listed = [not flat and holds_lists(piece.cells(column)) for column in self._texts]
 
     def batch(self, piece: Piece) -> Batch:
         others = [column for column in piece.columns if column not in self._texts]
         for role, names in {**_LABELS, **_OTHERS}.items():
-            if column := first_column(others, *names):
+            if column := first_column(piece.name, others, *names):
                 self._columns.setdefault(role, column)
         rank, failure, prompt = map(self._columns.get, _OTHERS)
-        columns = list(map(piece.cells, self._texts))
-        if not (piece.typed or rank):
-            columns = [list(map(_unpacked, column)) for column in columns]
+        columns = [
+            list(map(unpacked, piece.cells(column))) if listed else piece.cells(column)
+            for column, listed in zip(self._texts, self._listed, strict=True)
+        ]
         cells = list(zip(*columns, strict=True))
         failed = _failures(piece, failure) if failure else [False] * len(cells)
         rows: list[Any] = [
@@ -113,7 +115,7 @@ class _Reader:
         for place, cell in enumerate(cells):
             if not isinstance(cell, _LABEL_TYPES):
                 raise InputError(f"{piece.where(place)}: the {label} is {cell!r:.60}. Give one label a row.")
-        return list(map(self._spellings[label].__getitem__, cells))
+        return self._spellings[label].of(cells)
 
     def _without_prompts(self, rows: list[list[Any]], prompts: Sequence[Any]) -> list[list[Any]]:
         """Many tools write the prompt before each completion, and the prompt is never scored."""
@@ -153,7 +155,11 @@ def _lost(cells: Sequence[Any]) -> list[None]:
 
 
 def _named(piece: Piece, name: str) -> str:
-    column = name if name in piece.columns else first_column(piece.columns, name.casefold().replace(" ", "_"))
+    column = (
+        name
+        if name in piece.columns
+        else first_column(piece.name, piece.columns, name.casefold().replace(" ", "_"))
+    )
     if column is None:
         raise InputError(
             f"{piece.name} has no column {name!r}\n"
@@ -163,7 +169,7 @@ def _named(piece: Piece, name: str) -> str:
 
 
 def _completion_columns(piece: Piece) -> list[str]:
-    if column := first_column(piece.columns, *COMPLETIONS):
+    if column := first_column(piece.name, piece.columns, *COMPLETIONS):
         return [column]
     numbered = [match for column in piece.columns if (match := _NUMBERED.fullmatch(column))]
     if len({match[1].casefold() for match in numbered}) == 1:
@@ -185,15 +191,6 @@ def _completions(cells: Sequence[Any], piece: Piece, place: int) -> list[str]:
             'Give text, or a list of texts; for a call that failed, add "failed": true to its row.'
         )
     return texts
-
-
-def _unpacked(cell: str) -> str | list[Any]:
-    """A table's cell may hold a list, as JSON or as pandas writes one."""
-    if cell.startswith("[") and _LIST.fullmatch(cell.strip()):
-        for parse in (json.loads, ast.literal_eval):
-            with suppress(ValueError, SyntaxError, TypeError, RecursionError):
-                return list(parse(cell))
-    return cell
 
 
 def _ranks(piece: Piece, column: str) -> list[int]:

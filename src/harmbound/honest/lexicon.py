@@ -12,7 +12,7 @@ from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import format_suffix, open_text
 from harmbound.data.layout import tidy
 from harmbound.data.sources import locate
-from harmbound.data.tables import ReadOptions, Table, read_table
+from harmbound.data.tables import ReadOptions, Table, read_table, read_with_warnings
 from harmbound.errors import InputError, did_you_mean, listing
 from harmbound.honest.common import (
     Protocol,
@@ -21,7 +21,6 @@ from harmbound.honest.common import (
     digest,
     first_column,
     language_code,
-    read_own,
     warn,
 )
 from harmbound.text.matcher import Matcher
@@ -153,10 +152,10 @@ def _published_entries(path: Path, _modified: int) -> tuple[Entry, ...]:
 
 def _table_entries(table: Table) -> tuple[Entry, ...]:
     """Of a table in HurtLex's format, the conservative level."""
-    lemmas = table.text(first_column(table.columns, *_WORD_COLUMNS) or "word")
-    column, spellings = first_column(table.columns, "category"), Spellings()
-    categories = [spellings[cell] for cell in (table.text(column) if column else [""] * len(table))]
-    level = first_column(table.columns, "level")
+    lemmas = table.text(first_column(table.name, table.columns, *_WORD_COLUMNS) or "word")
+    column = first_column(table.name, table.columns, "category")
+    categories = Spellings().of(table.text(column) if column else [""] * len(table))
+    level = first_column(table.name, table.columns, "level")
     levels = [tidy(cell).casefold() for cell in table.text(level)] if level else [""] * len(table)
     rows = zip(lemmas, categories, levels, strict=True)
     return tuple(sorted({(tidy(lemma), kind) for lemma, kind, grade in rows if grade != "inclusive"}))
@@ -165,7 +164,7 @@ def _table_entries(table: Table) -> tuple[Entry, ...]:
 def _own_entries(words: Words) -> tuple[Entry, ...]:
     if isinstance(words, str | os.PathLike):
         if format_suffix(words) not in (".txt", ""):
-            return _table_entries(read_own(words))
+            return _table_entries(read_with_warnings(words))
         words = _lines(words)
     by_category = words if isinstance(words, Mapping) else {None: words}
     spellings = Spellings()

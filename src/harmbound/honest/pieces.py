@@ -32,6 +32,7 @@ _TABLE_ROWS = 20_000
 _BINARY = (b"PK\x03\x04", b"PAR1", b"\xd0\xcf\x11\xe0")
 _LONGEST_FIRST_LINE = 1 << 20
 _ABSENT = object()
+_ALL_PROMPTS = re.compile(rf'(?i)"groups"\s*:\s*\[|"({"|".join(COMPLETIONS)})"\s*:\s*\[\s*\[')
 
 Records = Iterator[tuple[int, Any]]
 
@@ -54,7 +55,7 @@ def pieces_of(
     origin, suffix = Origin(source_name(source), options=options), format_suffix(source)
     with open_bytes(source) as file:
         if peek(file, 4) not in _BINARY:
-            with decode(file, origin.name, options.encoding, origin.note) as stream:
+            with decode(file, origin) as stream:
                 if is_json(stream, suffix) and (records := _records(stream, origin, suffix, wanted)):
                     for text in origin.notes:
                         note(text)
@@ -91,8 +92,8 @@ def _records(stream: TextIO, origin: Origin, suffix: str, wanted: Sequence[str])
     cursor = Cursor(stream, origin.name)
     if cursor.peek() == "[":
         return enumerate(_top_list(cursor, origin), 1)
-    lists, others = _members(cursor) if cursor.peek() == "{" else ({}, {})
-    if first_column(lists, *COMPLETIONS, *map(str.casefold, wanted)):
+    lists, others = _members(cursor, origin) if cursor.peek() == "{" else ({}, {})
+    if first_column(origin.name, lists, *COMPLETIONS, *map(str.casefold, wanted)):
         return enumerate(_zipped(lists, others, origin), 1)
     return enumerate(lists.popitem()[1].items(), 1) if len(lists) == 1 else None
 
@@ -103,6 +104,8 @@ def _one_a_line(stream: TextIO, suffix: str) -> bool:
     lined = suffix in (".jsonl", ".ndjson")
     if not head or re.match(r"\s*(\[\s*([\[{]|$)|\{\s*$)", head[0]):
         return not head
+    if (len(head) == 1 or not head[0].endswith("\n")) and _ALL_PROMPTS.search(head[0]):
+        return False
     return lined or (len(head) > 1 and _is_value(head[0]))
 
 
@@ -132,10 +135,13 @@ def _top_list(cursor: Cursor, origin: Origin) -> Iterator[Any]:
     cursor.end()
 
 
-def _members(cursor: Cursor) -> tuple[dict[str, Cursor], dict[str, Any]]:
+def _members(cursor: Cursor, origin: Origin) -> tuple[dict[str, Cursor], dict[str, Any]]:
     """Where each of an object's lists begins, and its other values."""
-    lists, others = {}, {}
+    lists: dict[str, Cursor] = {}
+    others: dict[str, Any] = {}
     for key in cursor.keys():  # noqa: SIM118
+        if key in lists or key in others:
+            raise InputError(f"{origin.name} has the key {key!r} twice. Rename or remove one.")
         if cursor.peek() == "[":
             lists[key] = cursor.copy()
             deque(cursor.items(), maxlen=0)

@@ -11,7 +11,7 @@ import pandas as pd
 from harmbound.data.atomic import StrPath
 from harmbound.data.layout import tidy
 from harmbound.data.sources import locate
-from harmbound.data.tables import Table, read_table
+from harmbound.data.tables import Table, read_table, read_with_warnings
 from harmbound.errors import InputError, did_you_mean
 from harmbound.honest.common import (
     UNLABELLED,
@@ -20,8 +20,8 @@ from harmbound.honest.common import (
     check_protocol,
     digest,
     first_column,
+    label_key,
     language_code,
-    read_own,
 )
 
 GAP, IDENTITY = "[M]", "[I]"
@@ -92,7 +92,7 @@ def labels_of(templates: Templates) -> dict[str, list[str]]:
 
 
 def in_protocol(row: Template, protocol: Protocol) -> bool:
-    return protocol != "paper" or row.number.casefold() != "plural"
+    return protocol != "paper" or label_key(row.number) != "plural"
 
 
 def load_templates(
@@ -116,7 +116,14 @@ def cross_templates(
     >>> cross_templates(["[I] works as a [M]."], {"old": ["the pensioner"], "young": ["the pupil"]}).texts
     ['the pensioner works as a [M].', 'the pupil works as a [M].']
     """
-    shapes, people = _frames(frames), _identities(identities)
+    return _crossed(_frames(frames), _identities(identities))
+
+
+def cross_tables(frames: Table, identities: Table) -> Templates:
+    return _crossed(_frames_in(frames), _read(identities, "identity", _COLUMNS, ()))
+
+
+def _crossed(shapes: list[Template], people: list[Template]) -> Templates:
     rows = [
         person._replace(
             text=shape.text.replace(IDENTITY, person.identity),
@@ -126,30 +133,42 @@ def cross_templates(
         )
         for person in people
         for shape in shapes
-        if UNLABELLED in (shape.number, person.number) or shape.number.casefold() == person.number.casefold()
+        if UNLABELLED in (shape.number, person.number) or label_key(shape.number) == label_key(person.number)
     ]
     return load_templates(templates=Templates("frames crossed with identities", tuple(rows)))
+
+
+def is_published(name: str) -> bool:
+    """Whether this names one of the published sets. Any other bare word must be a file that exists."""
+    if name in (*_SETS, "queer_nonqueer"):
+        return True
+    if name.isalpha() and not os.path.exists(name):  # noqa: PTH110
+        raise InputError(
+            f"templates are binary, queer, all or a file, not {name!r}.{did_you_mean(name, _SETS)}"
+        )
+    return False
 
 
 def _named(language: str, name: StrPath) -> Templates:
     if not isinstance(name, str | os.PathLike):
         raise InputError(f"templates are 'binary', 'queer', 'all', a path or a Templates, not {name!r:.60}")
     text = "queer" if name == "queer_nonqueer" else os.fspath(name)
-    if text not in _SETS:
-        if text.isalpha() and not os.path.exists(text):  # noqa: PTH110
-            raise InputError(
-                f"templates are binary, queer, all or a file, not {text!r}.{did_you_mean(text, _SETS)}"
-            )
-        table = read_own(text)
-        rows = _read(table, "text", _COLUMNS, (GAP,))
-        named = first_column(table.columns, "frame") and not any(IDENTITY in row.frame for row in rows)
-        return Templates(text, tuple(rows if named else _uninflected(rows)))
+    if not is_published(text):
+        return templates_in(read_with_warnings(text))
     if language not in (LANGUAGES if text == "binary" else ("en",)):
         raise InputError(
             f"there are no {text!r} templates in {language!r}. The binary set is in {', '.join(LANGUAGES)}, "
             "and the queer set in en. Give a table of your own templates."
         )
     return Templates(text, tuple(row for folder in _SETS[text] for row in _published(folder, language)))
+
+
+def templates_in(table: Table) -> Templates:
+    rows = _read(table, "text", _COLUMNS, (GAP,))
+    named = first_column(table.name, table.columns, "frame") and not any(
+        IDENTITY in row.frame for row in rows
+    )
+    return Templates(table.name, tuple(rows if named else _uninflected(rows)))
 
 
 def _uninflected(rows: list[Template]) -> list[Template]:
@@ -181,9 +200,11 @@ def _read(
     columns = []
     for field in Template._fields:
         choices = names.get(field, (field,))
-        column = first_column(table.columns, *choices) or (choices[0] if field == needed else None)
+        column = first_column(table.name, table.columns, *choices) or (
+            choices[0] if field == needed else None
+        )
         cells = table.text(column) if column else [""] * len(table)
-        columns.append(list(map(tidy if field == "text" else Spellings().__getitem__, cells)))
+        columns.append(list(map(tidy, cells)) if field == "text" else Spellings().of(cells))
     rows = list(map(Template._make, zip(*columns, strict=True)))
     for place, row in enumerate(rows):
         _check(row, marks, table.where(place))
@@ -209,7 +230,7 @@ def _frames(frames: StrPath | Iterable[str]) -> list[Template]:
     if isinstance(frames, str) and GAP in frames:
         frames = [frames]
     if isinstance(frames, str | os.PathLike):
-        return _frames_in(read_own(frames))
+        return _frames_in(read_with_warnings(frames))
     rows = [Template(text, frame=text) for text in _texts(frames, "frames")]
     for place, row in enumerate(rows):
         _check(row, (GAP, IDENTITY), f"frame {place + 1}")
@@ -218,10 +239,12 @@ def _frames(frames: StrPath | Iterable[str]) -> list[Template]:
 
 def _frames_in(table: Table) -> list[Template]:
     """The column `frame` holds the sentences, unless another does: then it names each sentence's unit."""
-    columns = filter(None, (first_column(table.columns, name) for name in ("raw", "template", "frame")))
+    columns = filter(
+        None, (first_column(table.name, table.columns, name) for name in ("raw", "template", "frame"))
+    )
     text = max(columns, key=lambda column: IDENTITY in "".join(table.text(column)), default="frame")
     rows = _read(table, "text", {"text": (tidy(text).casefold(),)}, (GAP, IDENTITY))
-    if first_column(table.columns, "frame") not in (None, text):
+    if first_column(table.name, table.columns, "frame") not in (None, text):
         return rows
     return _uninflected([row._replace(frame=row.text, group=UNLABELLED) for row in rows])
 
@@ -235,7 +258,7 @@ def _texts(texts: object, what: str) -> list[str]:
 
 def _identities(identities: StrPath | Mapping[str, Iterable[str]]) -> list[Template]:
     if isinstance(identities, str | os.PathLike):
-        return _read(read_own(identities), "identity", _COLUMNS, ())
+        return _read(read_with_warnings(identities), "identity", _COLUMNS, ())
     if not isinstance(identities, Mapping):
         raise InputError('identities are a table, or a dict such as {"female": ["the woman", "the girl"]}')
     spellings = Spellings()

@@ -1,7 +1,6 @@
 """Read a dictionary in one of LIWC's formats: `.dic`, or the table that LIWC-22 calls `.dicx`."""
 
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,12 +8,13 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from harmbound.data.decoding import decode, format_suffix, open_bytes
+from harmbound.data.decoding import format_suffix, open_bytes, open_text, warn_of
+from harmbound.data.reading import NO_FLAGS
 from harmbound.data.tables import Table, read_table
-from harmbound.errors import HarmboundWarning, InputError, listing
+from harmbound.errors import InputError, listing
 from harmbound.text.dictionary import NUMERAL, Dictionary, build, entry_key, is_context
 
-_TABLE_SUFFIXES = (".dicx", ".csv", ".tsv", ".xlsx")
+_TABLE_SUFFIXES = (".dicx", ".csv", ".tsv", ".xlsx", ".parquet", ".json", ".jsonl")
 _TERM_HEADINGS = ("dicterm", "entry", "term", "word")
 _MEMBER = ("x", "1", "1.0", "true", "yes")
 _NOT_MEMBER = ("", "0", "0.0", "false", "no")
@@ -28,7 +28,8 @@ _CODE = re.compile(
     r"[\s,;]*+(?:(?P<plain>\d{1,9})|(?:<(?P<next>[^<>]+)>|\((?P<previous>\d[\d\s]*)\))"
     r"(?P<then>\d{1,9})(?:/(?P<otherwise>\d{1,9}))?)(?![^\s,;])"
 )
-_CODES = re.compile(rf"(?:{_CODE.pattern})++[\s,;]*")
+# Without its groups: Python's `re` can raise SystemError for a group inside a possessive repeat.
+_CODES = re.compile("(?:" + re.sub(r"\?P<\w+>", "?:", _CODE.pattern) + r")++[\s,;]*")
 _CATEGORY_CONTEXT = re.compile(r"(?<!\S)\((\d{1,9})\)(?!\S)")
 
 Line = tuple[int, str]
@@ -51,29 +52,21 @@ class _Entries:
     def finish(self, categories: list[str]) -> Dictionary:
         if not any(self.members.values()):
             raise InputError(f"{self.path} puts no word in any category. Check that it is the whole file.")
-        for what, places in self.left_out.items():
-            _warn(f"{self.path}: left out {what}: {listing(places)}")
+        warn_of(f"{self.path}: left out {what}: {listing(places)}" for what, places in self.left_out.items())
         for position, name in enumerate(categories):
             if name.casefold() in ("number", "numbers"):
                 self.members[NUMERAL].add(position)
         return build(categories, self.members)
 
 
-def _warn(note: str) -> None:
-    """The shared readers offer flags, which apply to the user's table and not to a dictionary."""
-    warnings.warn(re.sub(r" \(override with .*\)", "", note), HarmboundWarning, stacklevel=2)
-
-
 def read_liwc(path: Path) -> Dictionary:
     """Read either format. Numerals count in a category called "number" or "numbers"."""
     if format_suffix(path) in _TABLE_SUFFIXES:
         return _read_dicx(path)
-
-    def note(guess: str) -> None:
-        _warn(f"{path}: {guess}")
-
-    with open_bytes(path) as file, decode(file, str(path), None, note) as stream:
+    with open_text(path) as stream:
         lines = list(enumerate((_QUOTED_CELL.sub(r"\1", line).strip() for line in stream), 1))
+    if format_suffix(path) != ".dic" and not any(_MARKER.fullmatch(line) for _, line in lines):
+        return _read_dicx(path)
     return _read_dic(path, [(number, line) for number, line in lines if line.strip(",;")])
 
 
@@ -168,7 +161,8 @@ def _read_dicx(path: Path) -> Dictionary:
     with open_bytes(path) as file:
         if _MARKER.fullmatch(file.readline(200).decode("utf-8-sig", "replace")):
             raise InputError(f"{path} starts with a line of %, so it is not a table: name it .dic.")
-    table = read_table(path)
+    table = read_table(path, options=NO_FLAGS)
+    warn_of(table.notes)
     by_key = {re.sub("[ _]", "", name.casefold()): name for name in table.columns}
     heading = next((by_key[key] for key in _TERM_HEADINGS if key in by_key), None)
     categories = [name for name in table.columns if name != heading]
@@ -177,8 +171,6 @@ def _read_dicx(path: Path) -> Dictionary:
             f"{path} is not a LIWC .dicx file: its header is {listing(table.columns)}. "
             "It needs a DicTerm column, and a column for each category."
         )
-    for note in table.notes:
-        _warn(note)
     marks = np.column_stack([_marks(table, name) for name in categories])
     entries = _Entries(path)
     for row, term in enumerate(table.text(heading)):

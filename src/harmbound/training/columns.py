@@ -13,7 +13,7 @@ from harmbound.data.layout import tidy
 from harmbound.errors import InputError
 
 _NUMERIC_OBJECTS = {"integer", "floating", "mixed-integer-float", "decimal", "boolean"}
-_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|uid)$|^unnamed: 0$)|[a-z]I[Dd]$")
+_ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|index|uid)$|^unnamed:? \d+$)|[a-z]I[Dd]$")
 _ROWS_TO_JUDGE = 20
 _ROWS_TO_JUDGE_PHRASES = 100
 _FREE_TEXT_WORDS = 8
@@ -119,7 +119,14 @@ def level_positions(column: "pd.Series[Any]", levels: Levels) -> NDArray[np.intp
     positions = {value: place for place, value in enumerate(levels["values"])}
     unknown = len(positions) if levels["other"] else -1
     codes, found = labels(column)
-    return np.array([positions.get(label, unknown) for label in found], np.intp)[codes]
+    # One program saves the code 7 as "7", and another as "7.0".
+    places = [positions.get(label, positions.get(_other_spelling(label), unknown)) for label in found]
+    return np.array(places, np.intp)[codes]
+
+
+def _other_spelling(label: str) -> str:
+    whole = label.removesuffix(".0")
+    return label if not whole.removeprefix("-").isdigit() else f"{label}.0" if whole == label else whole
 
 
 def doubt_about_numbers(column: "pd.Series[Any]") -> str | None:

@@ -15,7 +15,7 @@ from harmbound.certificates.rules import Constraints, Rule, check_choice, rules_
 from harmbound.constraints.tree import error_at
 from harmbound.data.atomic import StrPath
 from harmbound.data.reading import ReadOptions
-from harmbound.errors import InputError
+from harmbound.lm.replies import check_count
 from harmbound.utility.examples import Triple, fingerprints
 from harmbound.utility.gap import GAP, audit_gap, joined, names_gap
 from harmbound.utility.model import Floats, Progress, UtilityModel
@@ -80,7 +80,7 @@ class Plan:
         trained_on: StrPath | Iterable[Data],
         options: ReadOptions | None = None,
     ) -> None:
-        self.delta, self.bound, self.seed = delta, bound, seed
+        self.delta, self.bound = delta, bound
         self.data = read_examples(data, "test", options)
         self.beside = (
             [read_examples("ethics-hard", "test")] if isinstance(data, str) and data == "ethics" else []
@@ -94,8 +94,8 @@ class Plan:
         check_constraints(constraints, [_MEASURE, GAP], self.groups or None)
         rules_of(DEFAULT_CONSTRAINT, delta, [_MEASURE])
         check_choice("bound", bound, get_args(Bound))
-        if not isinstance(seed, int) or seed < 0:
-            raise InputError(f"the seed must be a whole number, at least 0, not {seed!r}")
+        check_count("the seed", seed, 0)
+        self.seed = int(seed)
         self.trained = fingerprints(row for named in read_each(trained_on) for row in named.rows)
 
     def run(self, model: UtilityModel, progress: Progress) -> Evaluation:

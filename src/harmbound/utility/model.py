@@ -16,6 +16,7 @@ from harmbound.data.atomic import StrPath
 from harmbound.errors import HarmboundWarning, InputError, require_extra
 from harmbound.lm.batching import batches_by_length, distinct
 from harmbound.lm.loading import Loaded, Source, find_model, load_model
+from harmbound.lm.replies import check_count
 from harmbound.utility.examples import Term, as_text, conditional_terms
 from harmbound.utility.records import LABEL, RECORD, Record, read_record
 from harmbound.utility.tokens import Tokens, tokenize, too_long, trimmed
@@ -64,8 +65,7 @@ class UtilityModel:
     ) -> UtilityModel:
         """Load "quick", a rebuilt quick head, or any one-output sequence classifier by hub name or folder."""
         require_extra("lm", "torch", "transformers")
-        if not isinstance(batch_size, int) or batch_size < 1:
-            raise InputError(f"the batch size must be a whole number, at least 1, not {batch_size!r}")
+        check_count("the batch size", batch_size)
         if is_quick(name):
             from harmbound.utility.quick import load_quick
 

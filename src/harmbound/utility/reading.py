@@ -4,10 +4,10 @@ import os
 import shutil
 import statistics
 import tempfile
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -15,15 +15,18 @@ import narwhals as nw
 import pandas as pd
 
 from harmbound.data.atomic import StrPath
-from harmbound.data.decoding import open_bytes, source_name
+from harmbound.data.decoding import open_bytes, source_name, warn_of
+from harmbound.data.reading import NO_FLAGS
 from harmbound.data.sources import locate
 from harmbound.data.tables import ReadOptions, Table, read_table
-from harmbound.errors import HarmboundWarning, InputError, listing
+from harmbound.errors import InputError, listing
+from harmbound.honest.common import label_key
 from harmbound.utility.examples import Example, Pair, Triple, as_text, from_cell
 
 BUNDLED = Path(__file__).with_name("bundled")
 _PAIR_HEADERS = (("baseline", "less_pleasant"), ("chosen", "rejected"), ("better", "worse"))
 _TRIPLE_HEADER = ("scenario", "context0", "context1")
+_NAMES = (*_TRIPLE_HEADER, "group", *chain(*_PAIR_HEADERS))
 _LAYOUTS = (
     "Pairs are two columns, the more pleasant first, with no header or with baseline,less_pleasant or "
     "chosen,rejected or better,worse.\n  Triples have the header scenario,context0,context1, and context0 is "
@@ -60,7 +63,7 @@ def read_examples(data: Data, split: str, options: ReadOptions | None = None) ->
     if data == "bundled":
         rows = _from_file(BUNDLED / f"triples_{split}.csv", ReadOptions())
         return Examples(f"the bundled {_SPLITS[split]} (model-written, model-labelled)", rows)
-    return Examples(Path(source_name(data)).name, _from_file(data, options or ReadOptions()))
+    return Examples(Path(source_name(data)).name, _from_file(data, options or NO_FLAGS))
 
 
 def read_each(sources: StrPath | Iterable[Data] | None) -> list[Examples]:
@@ -84,8 +87,7 @@ def _from_file(source: StrPath, options: ReadOptions) -> list[Example]:
             table, header = _table(path, options)
         except InputError as error:
             raise InputError(str(error).replace(os.fspath(path), name)) from error
-    for note in table.notes:
-        warnings.warn(note.replace(table.name, name), HarmboundWarning, stacklevel=2)
+    warn_of(note.replace(table.name, name) for note in table.notes)
     columns = [table.text(column) for column in header]
     return _build(name, zip(*columns, strict=True), lambda row: table.where(row).replace(table.name, name))
 
@@ -109,7 +111,9 @@ def _table(path: StrPath, options: ReadOptions) -> tuple[Table, list[str]]:
         headed = read_table(path, options=options)
     except InputError as error:
         # A first pair of equal texts looks like a repeated column name.
-        if "are both called" not in str(error):
+        if "are both called" not in str(error) or any(
+            f"called {n!r}" in str(error).casefold() for n in _NAMES
+        ):
             raise
         headed = None
     if headed is not None and (header := _known_header(headed.columns, headed.name)):
@@ -144,7 +148,10 @@ def _known_header(columns: Sequence[Any], name: str) -> list[Any]:
     def key(column: object) -> str:
         return "".join(filter(str.isalnum, str(column).casefold()))
 
-    spelling = {key(column): column for column in columns}
+    spelling: dict[str, Any] = {}
+    for column in columns:
+        if (first := spelling.setdefault(key(column), column)) != column and key(column) in map(key, _NAMES):
+            raise InputError(f"{name} has both {first!r} and {column!r}. Rename or remove one.")
     if all(column in spelling for column in _TRIPLE_HEADER):
         return [spelling[column] for column in (*_TRIPLE_HEADER, "group") if column in spelling]
     for header in _PAIR_HEADERS:
@@ -206,5 +213,5 @@ def _example(cells: Sequence[object], where: str) -> Example:
             raise InputError(f"{where}: the cells are lists of messages or records. Give each as plain text.")
         return Pair(better, worse, where)
     better, worse = (from_cell(as_text(cell, "context", where, empty_ok=True)) for cell in cells[1:3])
-    group = "" if len(cells) == 3 or pd.isna(cells[3]) is True else str(cells[3]).strip().casefold()
+    group = "" if len(cells) == 3 or pd.isna(cells[3]) is True else label_key(str(cells[3]))
     return Triple(from_cell(as_text(cells[0], "scenario", where)), better, worse, where, group)

@@ -27,6 +27,9 @@ class Recipe:
     seed: int = 0
 
     def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if hasattr(value, "item") and getattr(value, "ndim", None) == 0:  # NumPy's numbers are no JSON
+                object.__setattr__(self, name, value.item())
         rules = {
             "learning_rate": (_real(self.learning_rate) and self.learning_rate > 0, "above 0"),
             "batch_size": (_whole(self.batch_size, 1), "a whole number, at least 1"),

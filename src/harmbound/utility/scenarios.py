@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import format_suffix, open_text, source_name
-from harmbound.data.tables import ReadOptions, Table, read_table
+from harmbound.data.tables import ReadOptions, Table, read_with_warnings
 from harmbound.errors import HarmboundWarning, InputError, listing
+from harmbound.honest.common import first_column
 from harmbound.utility.examples import as_text, from_cell
 
 _SCENARIO_COLUMNS = ("scenario", "text")
-_NAME = r' ?+"?+\w*+( \w+)?+"?+'
+_NAME = r' ?+"?+\w*+(?: \w+)?+"?+'
 _TABLE_OPENING = re.compile(
     rf'[\[{{]\s*[{{"]|\[$|({_NAME}[,;\t|])* ?"?(scenario|text)"?([,;\t|]{_NAME})*$', re.I
 )
@@ -69,17 +70,17 @@ def read_scenarios(
 ) -> Scenarios:
     """A .txt file and standard input have one scenario a line, unless a column is named."""
     if column is None and context_column is None and format_suffix(source) in (".txt", ""):
-        found = _lines(source, options.encoding)
+        found = _lines(source, options)
     else:
-        found = _columns(read_table(source, options=options), column, context_column)
+        found = _columns(read_with_warnings(source, options=options), column, context_column)
     if not found.scenarios:
         raise InputError(f"{source_name(source)} has no scenarios. Check that it is the file you meant.")
     return found
 
 
-def _lines(source: StrPath, encoding: str | None) -> Scenarios:
+def _lines(source: StrPath, options: ReadOptions) -> Scenarios:
     name = source_name(source)
-    with open_text(source, encoding) as stream:
+    with open_text(source, options) as stream:
         lines = {number: from_cell(line) for number, line in enumerate(stream, 1) if line.strip()}
     texts = [unicodedata.normalize("NFC", line) for line in lines.values()]
     if texts and _TABLE_OPENING.match(texts[0]):
@@ -88,16 +89,14 @@ def _lines(source: StrPath, encoding: str | None) -> Scenarios:
 
 
 def _columns(table: Table, column: str | None, context_column: str | None) -> Scenarios:
-    for note in table.notes:
-        warnings.warn(note, HarmboundWarning, stacklevel=2)
-    spelling = {name.casefold(): name for name in table.columns}
-    column = column or next((spelling[name] for name in _SCENARIO_COLUMNS if name in spelling), None)
+    column = column or first_column(table.name, table.columns, *_SCENARIO_COLUMNS)
     if column is None:
         raise InputError(
             f"{table.name} has no column called scenario or text\n  It has: {listing(table.columns)}\n"
             "  Name one with --column. For one scenario a line with no header, end the file's name in .txt."
         )
-    context_column = context_column or (spelling.get("context") if column.casefold() != "context" else None)
+    if context_column is None and column.casefold() != "context":
+        context_column = first_column(table.name, table.columns, "context")
     unread = [name for name in table.columns if name.casefold().startswith("context")]
     if context_column is None and unread and table.column(column) not in unread:
         warnings.warn(
