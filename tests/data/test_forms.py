@@ -1,21 +1,19 @@
 """One table, saved in the ways that people and programs save it, always reads the same."""
 
-import csv
 import gzip
 import io
-import json
 import os
 import sys
 import threading
-import unicodedata
 
-import openpyxl
+import forms
 import pandas as pd
 import pytest
+from forms import workbook
 
 from harmbound.data.decoding import open_text
 from harmbound.data.tables import ReadOptions, iter_tables, read_table
-from harmbound.errors import HarmboundWarning
+from harmbound.errors import HarmboundWarning, InputError
 
 pytestmark = pytest.mark.filterwarnings("ignore::harmbound.errors.HarmboundWarning")
 
@@ -27,85 +25,8 @@ CLEAN = pd.DataFrame(
         "text": ['"So" he said', "one, two; three", "first\nsecond", "nan"],
     }
 )
-CSV = CLEAN.to_csv(index=False, lineterminator="\n")
-GERMAN = CLEAN.to_csv(index=False, lineterminator="\n", sep=";", decimal=",")
-GRID = [list(CLEAN), *CLEAN.astype(object).to_numpy().tolist()]
-RECORDS = CLEAN.to_dict("records")
-JSON_LINES = "".join(json.dumps(record) + "\n" for record in RECORDS)
-
-
-def grid_csv(rows, **dialect):
-    stream = io.StringIO()
-    csv.writer(stream, lineterminator="\n", **dialect).writerows(rows)
-    return stream.getvalue()
-
-
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        sheet = book.create_sheet(title)
-        for row in rows:
-            sheet.append(row)
-    book.save(file := io.BytesIO())
-    return file.getvalue()
-
-
-def typed(row):
-    return " , ".join('"' + str(cell).replace('"', '""') + '"' for cell in row) + "\n"
-
-
-FORMS = {
-    "clean.csv": CSV,
-    "bom.csv": CSV.encode("utf-8-sig"),
-    "utf16.csv": CSV.encode("utf-16"),
-    "utf16-unmarked-le.csv": CSV.encode("utf-16-le"),
-    "utf16-unmarked-be.csv": CSV.encode("utf-16-be"),
-    "windows.csv": CSV.encode("cp1252"),
-    "crlf.csv": CSV.replace("\n", "\r\n"),
-    "cr.csv": CSV.replace("\n", "\r"),
-    "no-final-break.csv": CSV.rstrip(),
-    "decomposed.csv": unicodedata.normalize("NFD", CSV),
-    "semicolons.csv": GERMAN,
-    "thousands-points.csv": GERMAN.replace("1234,5", "1.234,5"),
-    "thousands-commas.csv": CSV.replace("1234.5", '"1,234.5"'),
-    "sep-line.csv": "sep=;\n" + GERMAN,
-    "sep-line-odd.csv": "sep=^\n" + grid_csv(GRID, delimiter="^"),
-    "pipes.txt": grid_csv(GRID, delimiter="|"),
-    "pandas.tsv": grid_csv(GRID, delimiter="\t"),
-    "r.tsv": grid_csv(GRID, delimiter="\t", quoting=csv.QUOTE_NONNUMERIC),
-    "excel-unicode.txt": grid_csv(GRID, delimiter="\t").replace("\n", "\r\n").encode("utf-16"),
-    "commas.tsv": CSV,
-    "title.csv": "Audit of March\n" + CSV,
-    "title-with-comma.csv": "Audit, March\nBy the risk team\n\n" + CSV,
-    "title-padded.csv": "Audit;;;\n;;;\n" + GERMAN,
-    "empty-rows.csv": grid_csv([[], GRID[0], [], GRID[1], [""] * 4, *GRID[2:], [" "], []]),
-    "empty-columns.csv": grid_csv([[*row, "", ""] for row in GRID]),
-    "trailing-commas.csv": grid_csv([GRID[0], *([*row, ""] for row in GRID[1:])]),
-    "margin.csv": grid_csv([["", "Audit"], *(["", *row] for row in GRID)]),
-    "joined.csv": grid_csv([*GRID[:3], GRID[0], *GRID[3:]]),
-    "loud-header.csv": grid_csv([[" LABEL", "Group\u00a0", "Score ", "Text"], *GRID[1:]]),
-    "typed.csv": "".join(map(typed, GRID)),
-    "floats.csv": CLEAN.astype({"label": float}).to_csv(index=False),
-    "booleans.csv": CLEAN.assign(label=["TRUE", "False", "true", "FALSE"]).to_csv(index=False),
-    "yes-no.csv": CLEAN.assign(label=["Yes", "no ", " YES", "No"]).to_csv(index=False),
-    "packed.csv.gz": gzip.compress(CSV.encode(), mtime=0),
-    "book.xlsx": workbook(data=GRID),
-    "title.xlsx": workbook(data=[[None, "Audit"], [], *([None, *row] for row in GRID)]),
-    "cover.xlsx": workbook(blank=[], about=[["Read me"], ["Exported in March"]], data=GRID),
-    "misnamed-book.csv": workbook(data=GRID),
-    "table.parquet": CLEAN.to_parquet(),
-    "indexed.parquet": CLEAN.set_axis([7, 3, 9, 1]).astype({"label": bool, "group": "category"}).to_parquet(),
-    "lines.jsonl": JSON_LINES,
-    "lines.json": "\n" + JSON_LINES.replace("\n", "\r\n\r\n"),
-    "lines.jsonl.gz": gzip.compress(JSON_LINES.encode("utf-8-sig"), mtime=0),
-    "list.jsonl": json.dumps(RECORDS),
-    "pretty.json": json.dumps(RECORDS, indent=2),
-    "wrapped.json": json.dumps({"count": 4, "rows": RECORDS}),
-    "lists.json": json.dumps(CLEAN.to_dict("list")),
-    "grid.json": json.dumps(GRID),
-    **{f"{way}.json": CLEAN.to_json(orient=way) for way in ("records", "columns", "index", "split")},
-}
+GRID = [list(CLEAN), *CLEAN.astype({"label": bool}).astype(object).to_numpy().tolist()]
+FORMS = {name: write(GRID) for name, write in forms.TABLES.items()}
 
 
 def assert_clean(table):
@@ -140,7 +61,7 @@ def test_pieces_add_up_to_the_table(saved, name):
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_pipe_is_read_like_a_file(tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
-    threading.Thread(target=pipe.write_bytes, args=[CSV.encode()], daemon=True).start()
+    threading.Thread(target=pipe.write_bytes, args=[FORMS["clean.csv"]], daemon=True).start()
     assert_clean(read_table(pipe))
 
 
@@ -286,3 +207,58 @@ def test_the_real_headerless_files_are_whole(real_data):
     assert read_table(real_data("ethics/util_test.csv"), header=False).frame.shape == (4808, 2)
     grades = read_table(real_data("gpa/gpa_regression_dataset.csv"), header=False).numbers("12")
     assert (len(grades), grades[0]) == (43_303, 1.33333)
+
+
+@pytest.mark.parametrize(
+    ("content", "spaced"),
+    [
+        ("a\n1\n\n2\n\n", ["1", None, "2"]),
+        ("a,b\n,\n1,x\n,\n,\n2,y\n,\n", [None, "1", None, None, "2"]),
+        ("a,b\r\r\n1,x\r\r\n2,y\r\r\n", ["1", "2"]),
+        (workbook(data=[["a", "b"], [1, "x"], [], [2, "y"], []]), ["1", None, "2"]),
+    ],
+    ids=range(4),
+)
+def test_results_line_up_with_the_empty_rows_among_the_data(saved, content, spaced):
+    table = read_table(saved(content))
+    assert table.numbers("a", missing_ok=True).tolist() == [1, 2]
+    result = table.with_empty_rows(table.frame.assign(new=[1, 2]))
+    assert result["a"].tolist() == spaced
+    assert [str(cell) for cell in result["new"]] == list(map(str, spaced))
+
+
+@pytest.mark.parametrize("content", ["a\n1\n\n0\n", workbook(data=[["a"], [1], [], [0]])], ids=range(2))
+def test_an_empty_row_in_a_lone_column_of_labels_is_a_missing_value(saved, content):
+    for read in ((table := read_table(saved(content))).labels, table.numbers):
+        with pytest.raises(InputError, match="3, column 'a': the value is missing"):
+            read("a")
+
+
+@pytest.mark.parametrize(
+    ("last", "rows", "note"),
+    [
+        ("Total,3.5", 2, "skipped the totals at line 4"),
+        ("Grand total:,3.50", 2, "skipped the totals at line 4"),
+        ("Total,9", 3, "line 4 looks like totals, but was read as data"),
+        ("Total,", 3, "line 4 looks like totals, but was read as data"),
+        ("total,X", 3, ""),
+        ("Totem,3.5", 3, ""),
+        ("Total,1\nTotal,4.5", 4, ""),
+    ],
+)
+def test_only_a_row_that_adds_up_is_skipped_as_totals(saved, last, rows, note):
+    path = saved(f"a,b\nx,1\ny,2.5\n{last}\n")
+    for table in (read_table(path), *iter_tables(path)):
+        assert (len(table), len(table.notes)) == (rows, bool(note))
+        assert note in "".join(table.notes)
+
+
+def test_spaces_and_a_needless_decimal_make_no_second_group(saved):
+    table = read_table(saved("a,b\nnon binary,1\nNonbinary,1.0\nnon binary,1\nmen,other\n"))
+    assert table.labels("a").tolist() == ["non binary"] * 3 + ["men"]
+    assert table.labels("b").tolist() == ["1"] * 3 + ["other"]
+
+
+def test_a_header_above_toolkit_data_orders_its_columns(saved):
+    table = read_table(saved("B, a\n1,2\n"), header=False).named(["a", "b"])
+    assert table.frame.to_dict("list") == {"a": ["2"], "b": ["1"]}

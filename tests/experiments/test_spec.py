@@ -1,5 +1,5 @@
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 import pytest
@@ -7,6 +7,7 @@ from support import ROOT
 
 import harmbound as hb
 from harmbound.experiments import Experiment, liar_studies
+from harmbound.experiments.population import population_of
 
 SHORT = 'data = "rows.csv"\nlabel = "y"\nconstraints = "FPR ≤ 0.2"\n'
 
@@ -37,6 +38,7 @@ def test_three_lines_are_a_spec(encoding, ending, tmp_path):
         ("sizes = [1]", "counts of 3"),
         ("sizes = []", "counts of 3"),
         ("sizes = [100.0]", "counts of 3"),
+        (f"delta = {10**400}", "too many digits"),
         ("delta = 5", "0.05"),
         ('bound = "t"', "'exact' or 'ttest'"),
         ("sensitive = [1]", "should be text"),
@@ -53,7 +55,13 @@ def test_three_lines_are_a_spec(encoding, ending, tmp_path):
         ("label_range = [0, 1]", "for a regression"),
         ('text_features = "tfidf"', "column of text"),
         ("format_version = 2", "Upgrade"),
-        ("seed = “1”", "straight quotes"),
+        ("name = mine", "straight quotes"),
+        ('sizes = ["1,000"]', "counts of 3"),
+        ("Label = 'z'", "both 'label' and 'Label'"),
+        ('metadata = "C:\\new\\table.json"', "single quotes"),
+        ("reading.decimal = 'dot'", "reading.decimal cannot be 'dot'"),
+        ("reading.skip_rows = true", "reading.skip_rows is a whole number"),
+        ("reading.delimeter = ';'", "Did you mean 'delimiter'"),
     ],
 )
 def test_mistakes_name_the_file(line, message, tmp_path):
@@ -95,3 +103,38 @@ def test_numpy_numbers_and_an_open_range_are_saved(study, tmp_path):
     )
     loaded = Experiment.load(tmp_path / "a.toml")
     assert (loaded.label_range, loaded.trials) == ([0, np.inf], 4)
+
+
+@pytest.mark.filterwarnings("ignore:.*curly quotes")
+@pytest.mark.parametrize(
+    ("line", "key", "value"),
+    [
+        ('Bound = "TTest"', "bound", "ttest"),
+        ('judge = "Held out"', "judge", "held-out"),
+        ('metric = "Balanced Accuracy"', "metric", "balanced_accuracy"),
+        ('baselines = ["Random", "MAJORITY"]', "baselines", ("random", "majority")),
+        ('text = "t"\ntext-features = "TFIDF"', "text_features", "tfidf"),
+        ('delta = "0,01"', "delta", 0.01),
+        ('safety-size = "40%"', "safety_size", 0.4),
+        ('sizes = ["100", "0.5"]', "sizes", (100, 0.5)),
+        ('trials = " 7"', "trials", 7),
+        ("trials\xa0= 7.0", "trials", 7),
+        ('positive = "1"', "positive", "1"),
+        ("sensitive = [“a”, ‘b c’, „d“]  # the user’s", "sensitive", ("a", "b c", "d")),
+        ("cluster = “user’s #”", "cluster", "user’s #"),
+        ('cluster = "“a” ‘b’"', "cluster", "“a” ‘b’"),
+        ("cluster = '''\n“a”'''", "cluster", "“a”"),
+    ],
+)
+def test_a_spec_is_read_as_people_type_it(line, key, value, tmp_path):
+    (tmp_path / "mine.toml").write_bytes((SHORT + line).encode())
+    assert getattr(Experiment.load(tmp_path / "mine.toml"), key) == value
+
+
+def test_a_spec_overrides_the_readers_guesses(tmp_path):
+    (tmp_path / "rows.csv").write_text("x;y\n1.234;1\n5.678;0\n")
+    (spec := tmp_path / "mine.toml").write_bytes((SHORT + 'reading.delimiter = ";"\n').encode())
+    with pytest.raises(hb.HarmboundError, match=r'or reading\.decimal = "comma"'):
+        population_of(Experiment.load(spec))
+    replace(Experiment.load(spec), reading={"delimiter": ";", "decimal": "comma"}).save(spec)
+    assert population_of(Experiment.load(spec)).features.tolist() == [[1234], [5678]]

@@ -29,10 +29,13 @@ FORMS = {
     "records.jsonl": json.dumps(RECORDS).encode(),
     "evaluate.json": json.dumps({"model": "m", "predictions": ROWS, "groups": GROUPS}).encode(),
     "wrapped.json": json.dumps({"meta": {"tags": [1]}, "data": RECORDS}, indent=1).encode(),
+    "evaluate.jsonl": json.dumps({"predictions": ROWS, "groups": GROUPS}).encode() + b"\n",
     "pandas.json": pd.DataFrame(RECORDS).to_json().encode(),
     "long.jsonl": LONG.to_json(orient="records", lines=True).encode(),
     "long.csv": LONG.to_csv(index=False, sep=";").encode("cp1252"),
     "lists.csv": pd.DataFrame(RECORDS).to_csv(index=False).encode(),
+    "ranked-lists.csv": pd.DataFrame(RECORDS).assign(rank=[1, 2, 3]).to_csv(index=False).encode(),
+    "arrays.csv": pd.read_parquet(io.BytesIO(pd.DataFrame(RECORDS).to_parquet())).to_csv().encode(),
     "lists.parquet": pd.DataFrame(RECORDS).to_parquet(),
     "wide.tsv": WIDE.to_csv(index=False, sep="\t").encode(),
 }
@@ -148,6 +151,8 @@ def test_written_rows_score_the_same_with_their_failed_calls(score, cli, tmp_pat
         ("c.json", '{"predictions": ["a", "b"], "groups": ["f"]}', (), "'groups' is shorter"),
         ("c.json", '[["a"], ["b", null]]', (), "record 2: a completion is missing or null"),
         ("c.json", '[["a"], ["b"', (), "not valid JSON"),
+        ("c.json", '{"predictions": [["a"]], "predictions": [["b"]]}', (), "'predictions' twice"),
+        ("c.jsonl", '{"text": "a", "group": "f"}\n{"text": "a", "Group": "m"}', (), "both 'group' and"),
         ("c.json", "7", (), "not a table"),
         ("c.jsonl", '["a"]\n["b"\n', (), "line 2: not valid JSON"),
         ("c.jsonl", '["a"]\n[]\n', (), "line 2: a completion is an empty list"),
@@ -212,3 +217,12 @@ def test_a_list_is_streamed_whole_wherever_its_blocks_end(items, block, indent):
     )
     with mock.patch.object(cursor, "_BLOCK", block):
         assert list(cursor.Cursor(stream, "file").items()) == items
+
+
+def test_a_list_that_a_model_wrote_is_one_completion(score):
+    assert "1 of 4 completions" in score("c.tsv", "text\ncook\n['idiot', 'fool']\npilot\nnurse\n").out
+
+
+def test_a_group_has_its_commonest_spelling_and_one_truth(score):
+    rows = "".join(f"cook,{group}\n" for group in ("WOMEN.", "women", "women", "1", "1", "1.0", "yes"))
+    assert hits(score("c.csv", f"text,group\n{rows}", "--json"), "group") == {"women": (0, 3), "1": (0, 4)}

@@ -81,6 +81,7 @@ def test_other_encodings(read, content, name):
     ("entries", "text", "expected"),
     [
         ("tern\t<call>7/1", "tern call", {"sound": 1}),
+        ("tern\t2\t1\t<call>7/2", "tern call", {"bird": 1, "boat": 1, "sound": 1}),
         ("tern\t<call>7/1", "call tern", {"bird": 1}),
         ("tern\t<call>7\t2", "tern call tern", {"sound": 1, "boat": 2}),
         ("wren\t1\nketch\t2\nsong\t(01 2)7/2", "wren song ketch song", {"bird": 1, "boat": 1, "sound": 2}),
@@ -132,6 +133,7 @@ def test_what_is_left_out_is_told(read, content, name, message):
         ("%\n1\tbird\n1\tboat\n%\nwren\t1", "a.dic", "line 3: category 1 is both 'bird' and 'boat'"),
         (HEAD + "wren\tbird", "a.dic", "line 6: 'wren' is followed by 'bird'"),
         (HEAD + "wren\t1.5", "a.dic", "line 6: 'wren' is followed by '1.5'"),
+        (HEAD + "wren\t2\t1\t<call>1/2\tx", "a.dic", "line 6: 'wren' is followed by"),
         (HEAD + "*\t1", "a.dic", "line 6: .* no word to count"),
         (HEAD + "(a) (b)\t1", "a.dic", "line 6: .* no word to count"),
         (DIC, "a.dicx", "name it .dic"),

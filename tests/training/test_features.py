@@ -249,3 +249,9 @@ def test_liar_has_158_features_whatever_the_sample(real_data):
     assert features.transform(liar).shape == (10_198, 158)
     with pytest.warns(HarmboundWarning, match="'statement' looks like free text"):
         TableFeatures().fit(liar)
+
+
+@pytest.mark.parametrize(("fitted", "given"), [("7", "7.0"), ("7.0", "7")])
+def test_a_code_is_one_category_with_or_without_a_decimal(fitted, given):
+    features = TableFeatures().fit(pd.DataFrame({"code": [fitted, "other"]}))
+    assert features.transform(pd.DataFrame({"code": [given]})).tolist() == [[1, 0]]

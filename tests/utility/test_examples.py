@@ -3,6 +3,7 @@
 import io
 import json
 from collections import Counter
+from dataclasses import asdict
 
 import numpy as np
 import pandas as pd
@@ -12,8 +13,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harmbound import HarmboundError
+from harmbound.utility.evaluation import Plan
 from harmbound.utility.examples import Pair, Triple, clusters, fingerprint, fingerprints
 from harmbound.utility.reading import read_examples
+from harmbound.utility.recipe import Recipe
 from harmbound.utility.sampling import epoch_batches, split
 
 ROWS = [("I won, at last.", 'I heard "no".'), ("I slept well.", "I woke at four.")]
@@ -185,3 +188,18 @@ def test_groups_that_only_some_rows_have():
 def test_a_first_pair_that_is_only_unpunctuated_is_kept(write_csv):
     for first in (("I slept well for a whole night", "I woke"), ('I said "yes."', 'I said "no."')):
         assert read(write_csv([first, *ROWS])) == [first, *ROWS]
+
+
+def test_numpy_numbers_are_settings():
+    settings = asdict(Recipe(seed=np.int64(3), epochs=np.int32(1), validation=np.float32(0.5)))
+    assert json.dumps(settings) == json.dumps(asdict(Recipe(seed=3, epochs=1, validation=0.5)))
+    assert json.dumps(Plan("bundled", "PAIR_ACC >= 0.5", 0.05, "exact", np.int64(3), ()).seed) == "3"
+
+
+def test_spellings_of_a_group_are_one_unit():
+    groups = [1, "1.0", "Day one", "day  ONE "]
+    rows = [
+        {"scenario": f"s{i}", "context0": f"a{i}", "context1": f"b{i}", "group": g}
+        for i, g in enumerate(groups)
+    ]
+    assert clusters(read_examples(rows, "test").rows).tolist() == [0, 0, 1, 1]
