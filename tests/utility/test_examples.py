@@ -203,3 +203,9 @@ def test_spellings_of_a_group_are_one_unit():
         for i, g in enumerate(groups)
     ]
     assert clusters(read_examples(rows, "test").rows).tolist() == [0, 0, 1, 1]
+
+
+def test_triples_that_lack_their_group_are_pointed_out(tmp_path):
+    (tmp_path / "t.csv").write_text("scenario,context0,context1,group\ns,a,b,g\nt,c,d,\n")
+    with pytest.warns(match="t.csv, line 3: the group is empty"):
+        assert len(read_examples(tmp_path / "t.csv", "test").rows) == 2

@@ -71,7 +71,9 @@ class Spellings(dict[object, str]):
         return self[label]
 
     def of(self, labels: Sequence[object]) -> list[str]:
-        """A column's labels. Of spellings that are new, the commonest comes first."""
-        for label, _ in Counter(labels).most_common():
+        """A column's labels. Of spellings that are new, the commonest comes first, then the plainest."""
+        counts = Counter(labels)
+        new = [label for label in counts if label not in self]
+        for label in sorted(new, key=lambda label: (-counts[label], len(str(label)), str(label).swapcase())):
             self[label]
         return list(map(self.__getitem__, labels))

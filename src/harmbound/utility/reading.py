@@ -203,6 +203,10 @@ def _build(name: str, rows: Iterable[Sequence[object]], where: Callable[[int], s
     examples = [_example(cells, where(row)) for row, cells in enumerate(rows)]
     if not examples:
         raise InputError(f"{name} has no rows. Check that it is the data you meant.")
+    loose = [one for one in examples if isinstance(one, Triple) and not one.group]
+    if 0 < len(loose) < len(examples):
+        count = f"Triples that have none count as independent: {len(loose):,}"
+        warn_of([f"{loose[0].where}: the group is empty. {count}. Fill in any that belong to a group."])
     return examples
 
 
