@@ -178,6 +178,7 @@ def test_an_epoch_takes_each_row_once_and_spreads_a_large_cluster():
     assert sum(0 in labels[batch] for batch in first) > 20
 
 
+@pytest.mark.filterwarnings("ignore:.*the group is empty")
 def test_groups_that_only_some_rows_have():
     rows = [{"scenario": f"s{n}", "context0": f"a{n}", "context1": f"b{n}"} for n in range(4)]
     rows[2]["group"] = rows[3]["group"] = "g"

@@ -1,11 +1,11 @@
 """The Seldonian Toolkit's data format: a CSV with no header, and a JSON file that names its columns."""
 
 import json
+import unicodedata
 from typing import Any, NamedTuple
 
 from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import open_text
-from harmbound.data.layout import tidy
 from harmbound.data.settings import keyword, plain_keys
 from harmbound.errors import InputError, listing
 
@@ -46,7 +46,7 @@ def read_metadata(path: StrPath) -> Metadata:
         if not isinstance(value, list) or not all(isinstance(name, str) for name in value):
             raise InputError(f"{path}: {key} must be a list of names")
         known = [] if key == "all_col_names" else names("all_col_names")
-        value = [keyword(tidy(name), known) for name in value]
+        value = [keyword(unicodedata.normalize("NFC", name).strip(), known) for name in value]
         if len(set(value)) < len(value):
             raise InputError(f"{path}: {key} has a name twice. Give each column its own.")
         if key != "all_col_names" and (unknown := set(value) - set(known)):
