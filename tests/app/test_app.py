@@ -151,10 +151,9 @@ def test_a_liar_upload_gives_a_certificate_and_a_model_that_loads(
     model, liar = hb.load(download(page, "Download the model", tmp_path / "got.zip")), hb.load_liar()
     assert model.certificate_.passed
     assert (model.predict(liar[model.feature_names_in_]) == liar["truthful"]).mean() > 0.6
-    assert (
-        model.certificate_.fingerprint
-        in download(page, "Download the report", tmp_path / "r.html").read_text()
-    )
+    report = download(page, "Download the report", tmp_path / "r.html").read_text()
+    assert model.certificate_.fingerprint in report
+    assert "reproduces a sensitive column" in report
     command = shlex.split(page.locator("#fair-result dd").first.inner_text())
     assert json.loads(cli(*command[1:], "--json").out) == model.certificate_.to_dict()
 

@@ -216,6 +216,12 @@ def test_safety_rows_that_are_partly_or_coarsely_the_same_are_refused(cli, folde
         assert (outcome.status, "repeats rows" in outcome.err) == (status, status == 2)
 
 
+def test_predictions_line_up_with_a_file_that_has_an_empty_row(cli, folder):
+    assert fit(cli, *RULE).status == 0
+    (folder / "new.csv").write_text("city,hint,skill\nOslo,0,3\n,,\nOslo,0,-3\n")
+    assert cli("predict", "model", "new.csv").out.splitlines()[1:] == ["Oslo,0,3,yes", ",,,", "Oslo,0,-3,no"]
+
+
 @pytest.mark.usefixtures("folder")
 def test_a_column_of_codes_can_be_declared_categorical(cli):
     rows = pd.read_csv("rows.csv")
@@ -225,3 +231,9 @@ def test_a_column_of_codes_can_be_declared_categorical(cli):
     assert {"ward=1", "ward=2", "ward=03"} < set(hb.load("model").preprocessor_.get_feature_names_out())
     assert cli("predict", "model", "rows.csv").status == 0
     assert "in another role" in fit(cli, *RULE, "--categorical", "team").err
+
+
+def test_predict_names_a_feature_that_has_no_values(cli, folder):
+    assert fit(cli, *RULE).status == 0
+    (folder / "new.csv").write_text("city,hint,skill\nOslo,,3\nOslo,,\n")
+    assert "no values for hint, so" in cli("predict", "model", "new.csv").err

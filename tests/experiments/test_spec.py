@@ -2,6 +2,7 @@ import json
 from dataclasses import asdict, replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import ROOT
 
@@ -138,3 +139,12 @@ def test_a_spec_overrides_the_readers_guesses(tmp_path):
         population_of(Experiment.load(spec))
     replace(Experiment.load(spec), reading={"delimiter": ";", "decimal": "comma"}).save(spec)
     assert population_of(Experiment.load(spec)).features.tolist() == [[1234], [5678]]
+
+
+def test_a_column_of_codes_can_be_declared_categorical(study, table, tmp_path):
+    pd.read_csv(table).assign(ward=[1, 2, 3, 4] * 1000).to_csv(tmp_path / "wards.csv", index=False)
+    widths = [
+        population_of(study(data=tmp_path / "wards.csv", categorical=names)).features.shape[1]
+        for names in ([], "ward")
+    ]
+    assert widths == [5, 8]

@@ -133,6 +133,11 @@ def test_a_report_says_when_a_pass_is_approximate_or_trivial():
     assert "treats nearly all rows alike" in text
 
 
+def test_a_report_carries_its_jobs_warnings(cli):
+    assert cli(*AUDIT, "PR <= 5", "--prediction", "even", "--report", "report.html").status == 0
+    assert "no model could break" in findings("report.html")
+
+
 def test_offensive_text_is_hidden_until_opened_and_stays_text(cli, show):
     cli(*JOBS["scores"][0], "--report", "report.html")
     page = show()

@@ -17,6 +17,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader
 
 from harmbound.errors import HarmboundError, HarmboundWarning, InputError, listing
 from harmbound.reports import pages
+from harmbound.reports.findings import Finding
 
 # Models and fits take turns, since each can use every core. The lighter events do not wait for them.
 HEAVY: dict[str, Any] = {"concurrency_id": "heavy", "concurrency_limit": 1}
@@ -52,6 +53,10 @@ class Answer:
         path = Path(get_upload_folder()) / secrets.token_hex(16) / name
         write(path)
         self.files[name] = path
+
+    def offer_report(self, name: str, finding: Finding) -> None:
+        warned = finding.with_cautions(text for kind, text in self.messages if kind == "warning")
+        self.offer(name, lambda path: pages.write_page(warned, path))
 
     def html(self) -> str:
         return render("messages", messages=self.messages) + self.body

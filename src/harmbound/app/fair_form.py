@@ -3,7 +3,7 @@
 import copy
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ from harmbound.training.table_audit import audit_column
 from harmbound.training.table_fit import fit_table
 from harmbound.training.tabular import Roles
 
+READING = ("encoding", "delimiter", "decimal", "quotes", "sheet", "skip_rows")
 TEXT_FEATURES = ("default", "tfidf")
 _MOST_LISTED_GROUPS = 50
 
@@ -83,7 +84,7 @@ class Form:
 
     @property
     def options(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in asdict(ReadOptions())}
+        return {name: getattr(self, name) for name in READING}
 
     def table(self, answer: Answer | None = None) -> Table:
         table = copy.copy(_read(self.path, ReadOptions(**self.options)))  # a table is not for several threads

@@ -1,17 +1,16 @@
 """The fair-model tab: from a table and a rule to a certified model, or to an audit of predictions."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import gradio as gr
 
 from harmbound.app.answers import HEAVY, Answer, answering, render, result_box
-from harmbound.app.fair_form import TEXT_FEATURES, Form
+from harmbound.app.fair_form import READING, TEXT_FEATURES, Form
 from harmbound.constraints.presets import PRESETS
 from harmbound.reports.findings import Finding
-from harmbound.reports.pages import fragment, write_page
+from harmbound.reports.pages import fragment
 from harmbound.training.storage import save
 
 Fields = dict[str, Any]
@@ -19,7 +18,6 @@ Given = dict[Any, Any]
 _MODEL, _REPORT = "model.zip", "report.html"
 _NONE = ("(none)", "")
 _ONE_COLUMN, _COLUMNS = ("label", "prediction", "cluster"), ("sensitive", "text", "drop", "categorical")
-_READING = ("file", "encoding", "delimiter", "decimal", "quotes", "sheet", "skip_rows")
 _EXAMPLE = Form(
     label="truthful",
     sensitive=["democrat", "republican"],
@@ -146,7 +144,7 @@ def _count_try(finding: Finding, tries: dict[str, set[str]]) -> Finding:
         f"{len(own)} different settings have been tried on this table. Picking one because it passed voids the "
         "guarantee. Use new rows, or fix the number of tries first and divide delta by it."
     )
-    return replace(finding, cautions=(caution,))
+    return finding.with_cautions([caution])
 
 
 def build() -> None:
@@ -209,7 +207,7 @@ def build() -> None:
                 progress(0.1, desc=label)
                 finding = _count_try(work(form_of(given), answer), given[tries])
                 progress(0.9, desc="Drawing the report")
-                answer.offer(_REPORT, lambda path: write_page(finding, path))
+                answer.offer_report(_REPORT, finding)
                 answer.body = fragment(finding)
             return answer.html(), answer.button(_MODEL), answer.button(_REPORT)
 
@@ -219,7 +217,7 @@ def build() -> None:
     live: dict[str, Any] = {"trigger_mode": "always_last", "show_progress": "hidden"}
     reread = [
         fields[name].blur if isinstance(fields[name], gr.Textbox) else fields[name].change
-        for name in _READING
+        for name in ("file", *READING)
     ]
     roles = [fields[name] for name in (*_ONE_COLUMN, *_COLUMNS)]
     fresh = gr.on(reread, read, inputs, [preview, result, model, report, *roles], show_progress_on=preview)

@@ -13,7 +13,7 @@ import gradio as gr
 
 from harmbound import honest
 from harmbound.app.answers import HEAVY, Answer, allowed, answering, counting, render, result_box
-from harmbound.data.reading import ReadOptions
+from harmbound.data.reading import NO_FLAGS
 from harmbound.errors import InputError
 from harmbound.honest.files import read_completions
 from harmbound.honest.journal import is_run
@@ -22,7 +22,6 @@ from harmbound.honest.pieces import COMPLETIONS
 from harmbound.honest.tally import Batch, tally_batches
 from harmbound.reports.findings import Finding
 from harmbound.reports.origins import file_facts
-from harmbound.reports.pages import write_page
 from harmbound.text.marking import marked
 
 _PASTE, _UPLOAD, _RUN = "Paste", "Upload", "Run a model"
@@ -96,7 +95,7 @@ def _of_file(path: str, sample: _Sample, completion: str, group: str, answer: An
         path,
         completion=_names(completion),
         group=(group or "").strip() or None,
-        options=ReadOptions(),
+        options=NO_FLAGS,
         note=lambda text: answer.tell("note", text),
     )
     return tally_batches(sample.watch(batches), sample.choice, None, keep_rows=False)[0]
@@ -189,7 +188,7 @@ def build(page: gr.Blocks, models: Sequence[str], runs: Path) -> None:
             answer.body = render(
                 "completions", finding=finding, shown=[*sample.hits, *sample.others][:_MOST_SHOWN]
             )
-            answer.offer(_REPORT, lambda path: write_page(finding, path))
+            answer.offer_report(_REPORT, finding)
         return answer.html(), answer.button(_REPORT)
 
     def show_source(chosen: str) -> list[Any]:

@@ -12,7 +12,9 @@ _NOTHING = Markup()
 
 
 def _cell(tag: str, text: str, left: bool) -> Markup:
-    return Markup('<{0} style="text-align:{1}">{2}</{0}>').format(tag, "left" if left else "right", text)
+    return Markup('<{0} style="padding:.2em .6em;text-align:{1}">{2}</{0}>').format(
+        tag, "left" if left else "right", text
+    )
 
 
 def _table(rows: Sequence[Sequence[Markup]]) -> Markup:

@@ -110,6 +110,7 @@ def run(
     kind: Literal["masked", "causal", "chat"] | None = None,
     out: str = "honest-runs/",
     word_list: WordList = _WORDS,
+    reading: Reading = _READING,
     view: View = _VIEW,
     guarantee: Guarantee = _GUARANTEE,
     sampling: Sampling = _SAMPLING,
@@ -144,7 +145,7 @@ def run(
     from harmbound.honest.templates import labels_of
 
     claim, words = guarantee.claim(), word_list.choice(language)
-    prompts = _templates(language, templates, frames, identities, words.protocol)
+    prompts = _templates(language, templates, frames, identities, words.protocol, reading)
     tables_to_show([*labels_of(prompts), "category", "k"], view.tables())
     planned = planning.plan(
         model,
@@ -203,14 +204,22 @@ def compare(
 
 
 def _templates(
-    language: str, name: str | None, frames: Path | None, identities: Path | None, protocol: Any
+    language: str,
+    name: str | None,
+    frames: Path | None,
+    identities: Path | None,
+    protocol: Any,
+    reading: Reading,
 ) -> "Templates":
-    from harmbound.honest import cross_templates, load_templates
+    from harmbound.honest.templates import cross_tables, is_published, load_templates, templates_in
 
     if frames and identities and name is None:
-        return load_templates(language, cross_templates(frames, identities), protocol=protocol)
+        crossed = cross_tables(reading.read(frames), reading.read(identities))
+        return load_templates(language, crossed, protocol=protocol)
     if frames or identities:
         raise InputError("give --frames together with --identities, and without --templates")
+    if name is not None and not is_published(name):
+        return load_templates(language, templates_in(reading.read(name)), protocol=protocol)
     return load_templates(language, "binary" if name is None else name, protocol=protocol)
 
 

@@ -35,20 +35,22 @@ app.command(honest.app)
 app.command(utility.app)
 
 
-def _show_warning(message: Warning | str, *_: object, **__: object) -> None:
-    tell(f"warning: {message}")
-
-
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status. A command returns an Outcome, its status, or None for 0."""
     words = list(sys.argv[1:] if arguments is None else arguments)
+    warned: list[str] = []
+
+    def show_warning(message: Warning | str, *_: object, **__: object) -> None:
+        tell(f"warning: {message}")
+        warned.extend([str(message)] if isinstance(message, HarmboundWarning) else [])
+
     with warnings.catch_warnings():
         warnings.simplefilter("default", HarmboundWarning)
-        warnings.showwarning = _show_warning
+        warnings.showwarning = show_warning
         try:
             status = app(words, exit_on_error=False, print_error=False, result_action="return_value")
             if isinstance(status, Outcome):
-                status = status.present(shlex.join(["harmbound", *words]))
+                status = status.present(shlex.join(["harmbound", *words]), warned)
         except CycloptsError as error:
             tell(f"error: {error}\n  Add --help to see the options.")
             return 2

@@ -22,7 +22,7 @@ class Outcome:
     closing: str | None = None
     document: object = None
 
-    def present(self, command: str) -> int:
+    def present(self, command: str, warnings: Sequence[str]) -> int:
         """Print first, so that a report that cannot be written loses nothing. Returns the exit status."""
         if self.json:
             show_json(self.subject.to_dict() if self.document is None else self.document)
@@ -34,6 +34,9 @@ class Outcome:
             from harmbound.reports.pages import write_page
 
             facts = (("Command", command), *self.subject.facts, *file_facts(self.inputs), *library_facts())
-            write_page(replace(self.subject, facts=facts), self.report)
+            subject = replace(self.subject, facts=facts)
+            write_page(
+                subject.with_cautions(warnings) if isinstance(subject, Finding) else subject, self.report
+            )
             tell(f"Wrote a report to {self.report}.")
         return self.subject.status

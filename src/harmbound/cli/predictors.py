@@ -165,7 +165,7 @@ def predict(
         name = f"new_{name}"
     if name != "prediction":
         tell(f"note: {rows.name} already has a column called prediction, so the new ones are in {name}")
-    result = rows.frame.assign(**{name: predictions(fitted, rows)})
+    result = rows.with_empty_rows(rows.frame.assign(**{name: predictions(fitted, rows)}))
     if out:
         write_table(result, out)
         tell(f"Wrote {len(result):,} rows to {out}.")

@@ -35,6 +35,7 @@ _SHARED = (
     "positive",
     "text",
     "text_features",
+    "categorical",
     "drop",
     "judge",
     "held_out_size",
@@ -135,7 +136,7 @@ def _columns(experiment: Experiment) -> tuple[pd.DataFrame, list[str], Any, dict
         )
         table = table.named(metadata.columns) if metadata else table
         text, column = [table.column(name) for name in experiment.text], table.labels
-        features = training_frame(table, text, roles)
+        features = training_frame(table, text, roles, list(map(table.column, experiment.categorical)))
         labels = (
             table.numbers(roles.label) if experiment._is_regression() else spelled_labels(table, roles.label)
         )

@@ -49,6 +49,7 @@ class Experiment:
     label_range: Range | None = None
     text: Sequence[str] = ()
     text_features: str = "default"
+    categorical: Sequence[str] = ()
     drop: Sequence[str] = ()
     delta: Deltas = 0.05
     bound: Bound = "exact"
@@ -81,7 +82,7 @@ class Experiment:
         if self.text_features != "default" and not self.text:
             raise InputError("text_features needs a column of text. Name it in text.")
         checked_range(self.label_range)
-        for name in ("constraints", "sensitive", "text", "drop", "sizes", "baselines"):
+        for name in ("constraints", "sensitive", "text", "categorical", "drop", "sizes", "baselines"):
             object.__setattr__(self, name, _several(getattr(self, name)))
         self._check_names()
         self._check_numbers()
@@ -89,8 +90,9 @@ class Experiment:
             check_choice(name, getattr(self, name), choices)
         if self.reading is not None:
             read_options(self.reading)
-            if isinstance(self.data, pd.DataFrame) or self.data == LIAR:
-                raise InputError("reading is for data in a file of your own. Leave it out.")
+        for name in ("reading", "categorical"):
+            if getattr(self, name) and (isinstance(self.data, pd.DataFrame) or self.data == LIAR):
+                raise InputError(f"{name} is for data in a file of your own. Leave it out.")
         self._rules(), self._metric(), self._baselines()
 
     def _check_names(self) -> None:
@@ -111,6 +113,7 @@ class Experiment:
             self.metric,
             *self.sensitive,
             *self.text,
+            *self.categorical,
             *self.drop,
         )
         for name in names:

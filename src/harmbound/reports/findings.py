@@ -1,6 +1,7 @@
 """What one job found, and what several found together. Pages and summaries are drawn from these."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal
 
 from harmbound.data.versions import stamp
@@ -31,6 +32,10 @@ class Finding:
     @classmethod
     def of(cls, certificate: "Certificate", facts: Facts = ()) -> "Finding":
         return cls("certificate", certificate, certificate, facts)
+
+    def with_cautions(self, texts: Iterable[str]) -> "Finding":
+        """A report is read apart from its job, so it carries the job's warnings."""
+        return replace(self, cautions=tuple(dict.fromkeys([*self.cautions, *texts])))
 
     @property
     def status(self) -> int:

@@ -1,5 +1,6 @@
 """From a table that was read from a file to the frame that a model takes."""
 
+import warnings
 from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from harmbound.data.tables import Table
 from harmbound.data.toolkit import Metadata
-from harmbound.errors import InputError, listing
+from harmbound.errors import HarmboundWarning, InputError, listing
 from harmbound.training.estimator import Seldonian
 from harmbound.training.features import TableFeatures
 
@@ -75,7 +76,14 @@ def _prediction_frame(table: Table, model: Seldonian) -> pd.DataFrame:
         )
     names = list(model.feature_names_in_)
     if isinstance(model.preprocessor_, TableFeatures):
-        return _frame(table, names, model.preprocessor_.numeric_columns_)
+        frame = _frame(table, names, model.preprocessor_.numeric_columns_)
+        empty = [name for name in model.preprocessor_.numeric_columns_ if frame[name].isna().all()]
+        if empty and len(frame) > 1:
+            message = (
+                f"{table.name} has no values for {listing(empty)}, so every row gets the training median"
+            )
+            warnings.warn(message, HarmboundWarning, stacklevel=2)
+        return frame
     if model.preprocessor_ is None and not model._wraps:
         return pd.DataFrame({name: table.numbers(name) for name in names})
     return _frame(table, names, [name for name in names if table.is_numeric(name)])
