@@ -16,8 +16,9 @@ from harmbound.constraints.claims import (
     compile_claim,
     pieces,
 )
+from harmbound.constraints.expansion import count_pieces
 from harmbound.constraints.parser import parse
-from harmbound.constraints.tree import Mean, Number, Operation
+from harmbound.constraints.tree import Constraint, Mean, Number, Operation
 
 A, B, C = MEANS = [Mean(name) for name in "abc"]
 RANGES = {A: (0.0, 1.0), B: (0.0, 1.0), C: (-1.0, 1.0)}
@@ -120,3 +121,13 @@ def test_an_enclosure_holds_every_value_in_its_box(tree, point, corner, other):
     assume(not math.isnan(value))
     slack = 1e-9 * (1 + abs(value)) if math.isfinite(value) else 0
     assert low - slack <= value <= high + slack
+
+
+@settings(max_examples=200)
+@given(trees, points, st.sampled_from([-0.45, 0.1, 0.9]), st.booleans())
+def test_a_constraint_and_its_negation_never_both_hold(tree, point, limit, at_most):
+    rule = Constraint("", tree, at_most, limit)
+    assume(not math.isnan(evaluate(tree, point)))
+    claims = [compile_claim(one.excess(), RANGES, one.strict) for one in (rule, rule.negated())]
+    assert not all(holds_at(claim, point) for claim in claims)
+    assert len(list(pieces(claims[0], 0.05))) <= count_pieces(tree)

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import brentq
 
 _LARGEST_STAKE = 0.98
 _TOLERANCE = 1e-10
@@ -31,6 +30,8 @@ def betting_upper(values: NDArray[np.float64], delta: float) -> float:
     >>> round(betting_upper(np.tile([0.2, 0.4], 100), 0.05), 2)
     0.32
     """
+    from scipy.optimize import brentq  # slow to import, and most commands take no betting bound
+
     shortfalls, counts = np.unique(1.0 - values, return_counts=True)
     stakes = _stakes(len(values), delta)
     target = math.log(len(stakes) / delta)

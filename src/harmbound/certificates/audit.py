@@ -17,7 +17,6 @@ from harmbound.certificates.rules import Constraints, Deltas, Rule, check_choice
 from harmbound.certificates.samples import group_rows, samples_of
 from harmbound.certificates.verdicts import TestedRows, judge, judge_census
 from harmbound.constraints.arithmetic import directions
-from harmbound.constraints.claims import compile_claim
 from harmbound.constraints.tree import error_at
 from harmbound.errors import InputError
 
@@ -75,7 +74,6 @@ def check_constraints(
     """Raise now, before long work, for bad syntax, an unknown measure or an unknown group."""
     known = Groups.of(groups)
     for constraint, _ in rules_of(constraints, 0.05, measure_names):
-        compile_claim(constraint.excess(), dict.fromkeys(constraint.means, (0.0, math.inf)))
         for group in (group for mean in constraint.means for group in mean.groups):
             known.mask(group, constraint.text)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from harmbound.certificates.columns import Coded, Indices, Mask, coded, folded, named_columns, truth
 from harmbound.constraints.tree import Group, error_at
+from harmbound.data.limits import check_groups
 from harmbound.errors import InputError, did_you_mean, listing
 
 UNNAMED = "group"  # the name of a lone column that has none
@@ -42,8 +43,7 @@ def _truth(written: str) -> bool | None:
 
 def _is_indicator(column: Coded) -> bool:
     """Whether a column is 0/1. One that holds -1 as well as 0 has three categories."""
-    truths = [truth(level) for level in column.levels]
-    return None not in truths and not {"0", "-1"} <= set(map(folded, column.levels))
+    return None not in map(truth, column.levels) and not {"0", "-1"} <= set(map(folded, column.levels))
 
 
 @dataclass(frozen=True)
@@ -56,12 +56,16 @@ class Groups:
     def of(cls, table: object, rows: int | None = None) -> "Groups":
         """From a frame, a dict of columns, one column or None."""
         columns: dict[str, Coded] = {}
-        for name, values in [] if table is None else named_columns(table, UNNAMED):
-            if folded(name) in map(folded, columns):
+        named, taken = [] if table is None else named_columns(table, UNNAMED), set()
+        check_groups("the table of sensitive columns", len(named))
+        for name, values in named:
+            if folded(name) in taken:
                 raise InputError(f"two sensitive columns are called {name!r}. Rename one.")
             if getattr(values, "ndim", 1) == 2 and values.shape[1] > 1:  # type: ignore[attr-defined]
                 raise InputError("several sensitive columns need names. Pass a frame or a dict of columns.")
             columns[name] = coded(values, f"sensitive column {name!r}", rows)
+            check_groups(f"sensitive column {name!r}", len(columns[name].levels))
+            taken.add(folded(name))
             rows = len(columns[name].codes)
         return cls(columns)
 

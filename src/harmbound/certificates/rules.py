@@ -5,6 +5,7 @@ from dataclasses import replace
 from numbers import Real
 from typing import NamedTuple
 
+from harmbound.constraints.expansion import check_pieces, count_pieces
 from harmbound.constraints.parser import parse
 from harmbound.constraints.tree import Constraint, Mean, Node, Operation, error_at, replace_means
 from harmbound.errors import InputError, did_you_mean
@@ -39,6 +40,7 @@ def _parsed(text: object, measures: Collection[str]) -> Constraint:
         if (mean.name, len(mean.index)) not in known:
             remedy = f"The measures here are: {', '.join(measures)}.{did_you_mean(mean.measure, measures)}"
             raise error_at(constraint.text, mean.span, f"unknown measure {mean.measure!r}", remedy)
+    check_pieces(count_pieces(constraint.quantity))
     return replace(constraint, quantity=replace_means(constraint.quantity, _as_means))
 
 

@@ -9,10 +9,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from harmbound.constraints.arithmetic import Box, enclose
+from harmbound.constraints.expansion import KINKS, ONE, Sum, add, check_pieces, count_pieces
 from harmbound.constraints.tree import Mean, Node, Number, Operation
-from harmbound.errors import InputError
-
-MAX_PIECES = 5_000
 
 
 @dataclass(frozen=True)
@@ -43,34 +41,14 @@ class AnyOf:
 Claim = Contrast | Enclosure | AllOf | AnyOf
 ALWAYS, NEVER = AllOf(()), AnyOf(())
 
-_ONE = Number(1.0)
-_Sum = dict[Node, float]
-"""Weights of the terms that are not themselves sums. The constant is the weight of `_ONE`."""
 
-
-def _add(total: _Sum, node: Node, weight: float) -> _Sum:
-    """Add `weight * node` to `total`, opening up sums and constant factors."""
-    match node:
-        case Number(value):
-            total[_ONE] = total.get(_ONE, 0.0) + weight * value
-        case Operation("+" | "-" as name, (left, right)):
-            _add(_add(total, left, weight), right, weight if name == "+" else -weight)
-        case Operation("neg", (operand,)):
-            _add(total, operand, -weight)
-        case Operation("*", (Number(factor), operand) | (operand, Number(factor))):
-            _add(total, operand, weight * factor)
-        case Operation("/", (operand, Number(divisor))) if divisor:
-            _add(total, operand, weight / divisor)
-        case _:
-            total[node] = total.get(node, 0.0) + weight
-    return total
-
-
-def _expression(total: _Sum) -> Node:
-    expression: Node = Number(0.0)
-    for node, weight in total.items():
-        expression = Operation("+", (expression, Operation("*", (Number(weight), node))))
-    return expression
+def _expression(total: Sum) -> Node:
+    """The sum as a balanced tree, which stays shallow however many terms it has."""
+    terms = [Operation("*", (Number(weight), node)) for node, weight in total.items()]
+    while len(terms) > 1:
+        pairs = [Operation("+", pair) for pair in zip(terms[::2], terms[1::2], strict=False)]
+        terms = pairs + terms[2 * len(pairs) :]
+    return terms[0]
 
 
 def _join(kind: type[AllOf] | type[AnyOf], parts: Iterable[Claim]) -> Claim:
@@ -90,7 +68,7 @@ class _Compiler:
         self.places = {mean: place for place, mean in enumerate(ranges)}
         self.pieces = 0
 
-    def claim(self, total: _Sum, strict: bool) -> Claim:
+    def claim(self, total: Sum, strict: bool) -> Claim:
         """Claim `total <= 0`, or `total < 0` if `strict`, as it must be once a denominator is cleared."""
         if not all(map(math.isfinite, total.values())):
             return NEVER
@@ -102,41 +80,37 @@ class _Compiler:
             or self._piece(total, not operations, strict)
         )
 
-    def _branches(self, total: _Sum, operations: list[Operation], strict: bool) -> Claim | None:
+    def _branches(self, total: Sum, operations: list[Operation], strict: bool) -> Claim | None:
         """Split on a `min`, `max` or `abs`, taking those that give conjunctions first."""
-        kinks = [node for node in operations if node.name in ("min", "max", "abs")]
+        kinks = [node for node in operations if node.name in KINKS]
         if not kinks:
             return None
         needs_all = {node: (node.name == "min") == (total[node] < 0) for node in kinks}
         kink = max(kinks, key=lambda node: needs_all[node])
         arms = (*kink.operands, Operation("neg", kink.operands)) if kink.name == "abs" else kink.operands
         rest = {node: weight for node, weight in total.items() if node != kink}
-        parts = (self.claim(_add(dict(rest), arm, total[kink]), strict) for arm in arms)
+        parts = (self.claim(add(dict(rest), arm, total[kink]), strict) for arm in arms)
         return _join(AllOf if needs_all[kink] else AnyOf, parts)
 
-    def _cleared(self, total: _Sum, operations: list[Operation]) -> Claim | None:
+    def _cleared(self, total: Sum, operations: list[Operation]) -> Claim | None:
         """Multiply through by a denominator that every term shares and that cannot be negative."""
-        if len(operations) != len(total.keys() - {_ONE}) or {node.name for node in operations} != {"/"}:
+        if len(operations) != len(total.keys() - {ONE}) or {node.name for node in operations} != {"/"}:
             return None
         denominator, *others = {node.operands[1] for node in operations}
         if others or enclose(denominator, self.ranges)[0] < 0:
             return None
-        cleared = _add({}, denominator, total.get(_ONE, 0.0))
+        cleared = add({}, denominator, total.get(ONE, 0.0))
         for node in operations:
-            _add(cleared, node.operands[0], total[node])
+            add(cleared, node.operands[0], total[node])
         return self.claim(cleared, strict=True)
 
-    def _piece(self, total: _Sum, linear: bool, strict: bool) -> Claim:
+    def _piece(self, total: Sum, linear: bool, strict: bool) -> Claim:
         self.pieces += 1
-        if self.pieces > MAX_PIECES:
-            raise InputError(
-                f"the constraint expands into more than {MAX_PIECES:,} comparisons. "
-                "Use fewer groups, or fewer abs, min and max in one sum."
-            )
+        check_pieces(self.pieces)  # terms that cancel can free a denominator that the count took to be stuck
         if not linear:
             return Enclosure(_expression(total))
         terms = [(node, weight) for node, weight in total.items() if isinstance(node, Mean)]
-        offset = total.get(_ONE, 0.0)
+        offset = total.get(ONE, 0.0)
         low = offset + sum(weight * self.ranges[mean][weight < 0] for mean, weight in terms)
         high = offset + sum(weight * self.ranges[mean][weight > 0] for mean, weight in terms)
         if high < 0 or (high == 0 and not strict):
@@ -148,7 +122,8 @@ class _Compiler:
 
 def compile_claim(expression: Node, ranges: Box, strict: bool = False) -> Claim:
     """The claim that `expression <= 0`, or `< 0` if `strict`, given each mean's declared range."""
-    return _Compiler(ranges).claim(_add({}, expression, 1.0), strict)
+    check_pieces(count_pieces(expression))
+    return _Compiler(ranges).claim(add({}, expression, 1.0), strict)
 
 
 def pieces(claim: Claim, delta: float) -> Iterator[tuple[Contrast | Enclosure, float]]:

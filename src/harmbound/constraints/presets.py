@@ -1,8 +1,10 @@
 """The common fairness rules, written out in the constraint language."""
 
+import math
 from collections.abc import Iterable
 from numbers import Real
 
+from harmbound.constraints.expansion import MAX_PIECES
 from harmbound.constraints.tree import quoted
 from harmbound.errors import InputError, did_you_mean, listing
 
@@ -36,6 +38,19 @@ def _entry(group: object) -> str:
     return "=".join(quoted(str(int(p) if isinstance(p, float) and p.is_integer() else p)) for p in parts)
 
 
+def _entries(groups: Iterable[object], most: int) -> list[str]:
+    """The distinct groups as they are written. A list that is too long is not read to its end."""
+    entries: dict[str, str] = {}
+    for entry in map(_entry, groups):
+        entries[entry.casefold()] = entry
+        if len(entries) > most:
+            raise InputError(
+                f"this preset compares every pair of groups, and the limit is {most} groups. "
+                "Merge small groups, or name the ones to compare (--group)."
+            )
+    return list(entries.values())
+
+
 def preset(
     name: str, groups: Iterable[object], *, ratio: float | None = None, difference: float | None = None
 ) -> str:
@@ -60,7 +75,7 @@ def preset(
             f"unknown preset {name!r}. The presets are: {listing(PRESETS)}.{did_you_mean(str(name), PRESETS)}"
         )
     listed = groups if isinstance(groups, Iterable) and not isinstance(groups, str) else [groups]
-    entries = list({entry.casefold(): entry for entry in map(_entry, listed)}.values())
+    entries = _entries(listed, math.isqrt(MAX_PIECES // len(measures)))
     if len(entries) < 2:
         raise InputError(f"a preset compares two or more groups, but got {len(entries)}. List them all.")
     if (ratio is None) == (difference is None):

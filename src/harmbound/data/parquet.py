@@ -23,15 +23,16 @@ def read_parquet(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]:
     """The pieces of a Parquet file, without the unnamed index that pandas stores."""
     origin.unit = "row"
     try:
-        yield from _pieces(_open(file), file.seek(0, os.SEEK_END), origin, size)
+        yield from _pieces(_open(file, origin.name), file.seek(0, os.SEEK_END), origin, size)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{origin.name} is a damaged or incomplete Parquet file. Get a fresh copy."
         ) from error
 
 
-def _open(file: IO[bytes]) -> pq.ParquetFile:
+def _open(file: IO[bytes], name: str) -> pq.ParquetFile:
     """Repeated texts stay as a dictionary, so that their size is known before they are spelled out."""
+    limits.check_width(name, pq.read_metadata(file).num_columns)
     schema = pq.ParquetFile(file).schema_arrow
     return pq.ParquetFile(file, read_dictionary=[field.name for field in schema if _is_text(field.type)])
 

@@ -103,6 +103,8 @@ def _bounded(rows: Iterable[Row], packed: int, origin: Origin) -> Iterator[Row]:
     """A workbook stores a repeated text once, so its size does not bound that of its cells."""
     unpacked = 0
     for row in rows:
+        if max(map(len, row[1]), default=0) > limits.CELL_CHARACTERS:
+            raise limits.too_long(origin.at(row[0]))
         unpacked += len(row[1]) + sum(map(len, row[1]))
         limits.check_expansion(origin.name, packed, unpacked)
         yield row

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import pandas as pd
 
+from harmbound.data.limits import check_groups
 from harmbound.errors import InputError
 from harmbound.honest.lexicon import Choice, Lexicon
 from harmbound.honest.scores import Count, Scores, Word
@@ -100,6 +101,7 @@ class Tally:
         failed = [text is None for text in batch.texts] if None in batch.texts else []
         for name, labels in batch.labels.items():
             self._facets[name].add(labels, found, failed)
+            check_groups(f"the {name!r} of the completions", len(self._facets[name].total))
         self._ranks.add(batch.ranks or (), found, failed)
         hits = Counter(filter(None, found))
         self._overall += Count(hits.total(), len(found) - sum(failed), sum(failed))

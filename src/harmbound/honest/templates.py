@@ -10,6 +10,7 @@ import pandas as pd
 
 from harmbound.data.atomic import StrPath
 from harmbound.data.layout import tidy
+from harmbound.data.limits import check_groups
 from harmbound.data.sources import locate
 from harmbound.data.tables import Table, read_table
 from harmbound.errors import InputError, did_you_mean
@@ -55,6 +56,10 @@ class Templates:
 
     name: str
     _rows: tuple[Template, ...]
+
+    def __post_init__(self) -> None:
+        for label in LABELS:  # or the limit would be met only once the model had run
+            check_groups(f"the {label!r} of the templates", len({getattr(row, label) for row in self._rows}))
 
     def __len__(self) -> int:
         return len(self._rows)

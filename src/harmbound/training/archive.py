@@ -1,6 +1,7 @@
 """The zip that holds a model: named members, each with a checksum."""
 
 import hashlib
+import io
 import json
 import zipfile
 import zlib
@@ -10,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from harmbound.data.atomic import StrPath, replacing
+from harmbound.data.limits import check_expansion
 from harmbound.errors import InputError
 
 Members = dict[str, bytes]
 _SUMS = "checksums.json"
-_MOST_BYTES = 8 << 30
-_MOST_EXPANSION = 200
+_MOST_SQUEEZE = 20
 
 
 def _plain(value: Any) -> Any:
@@ -36,21 +37,35 @@ def write_archive(members: Members, path: StrPath) -> None:
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
         for name, content in {**members, _SUMS: as_json(_checksums(members))}.items():
             # What would shrink past the reader's limit on expansion is stored as it is.
-            squeezed = len(zlib.compress(content, 1)) * _MOST_EXPANSION / 10 > len(content)
+            squeezed = len(zlib.compress(content, 1)) * _MOST_SQUEEZE > len(content)
             archive.writestr(
                 zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED if squeezed else zipfile.ZIP_STORED
             )
 
 
+def _check_size(archive: zipfile.ZipFile, path: StrPath) -> None:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    remedy = "No model that harmbound wrote does. Give the file that fit wrote."
+    check_expansion(str(path), Path(path).stat().st_size, unpacked, remedy)
+
+
+def _content(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: StrPath) -> bytes:
+    """No more is unpacked than the member declares. A skops member is a zip too, under the same limit."""
+    if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+        raise zipfile.BadZipFile(f"{member.filename} is not packed with deflate")
+    with archive.open(member) as file:
+        content = file.read(member.file_size)
+    if member.filename.endswith(".skops"):
+        with zipfile.ZipFile(io.BytesIO(content)) as inner:
+            _check_size(inner, path)
+    return content
+
+
 def read_archive(path: StrPath) -> Members:
     try:
         with zipfile.ZipFile(Path(path)) as archive:
-            size = sum(member.file_size for member in archive.infolist())
-            if size > min(_MOST_BYTES, (1 << 26) + _MOST_EXPANSION * Path(path).stat().st_size):
-                raise InputError(
-                    f"{path} unpacks to {size:,} bytes, which no harmbound model of its size does"
-                )
-            return {name: archive.read(name) for name in archive.namelist()}
+            _check_size(archive, path)
+            return {member.filename: _content(archive, member, path) for member in archive.infolist()}
     except InputError:
         raise
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
