@@ -38,6 +38,7 @@ from harmbound.training.inputs import (
 from harmbound.training.ladder import Ladder, Rung, build_ladder, fit_label, ridge_corrections
 from harmbound.training.network import as_array, as_torch_model
 from harmbound.training.safety import last_to_pass
+from harmbound.training.seal import seal_of
 from harmbound.training.split import Split, split_rows
 from harmbound.training.task import Task
 from harmbound.training.thresholds import Thresholds
@@ -121,6 +122,7 @@ class Seldonian(BaseEstimator):  # type: ignore[misc]
         self._check_row_by_row(X, groups, ladder, split.candidate)
         features = self._features(_safe_indexing(X, split.safety), groups.take(split.safety))
         self._test(ladder, features, task.take(split.safety).like(ladder.task), split, safety is not None)
+        self._seal = seal_of(self)
         return self
 
     def _rules(self, customs: Customs) -> list[Rule]:

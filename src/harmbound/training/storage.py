@@ -22,6 +22,7 @@ from harmbound.training.ladder import Linear, Rung
 from harmbound.training.network import TorchModel, as_torch_model
 from harmbound.training.objects import restored_object, stored_objects
 from harmbound.training.regressor import SeldonianRegressor
+from harmbound.training.seal import check_seal, seal_of
 from harmbound.training.thresholds import Thresholds
 
 FORMAT_VERSION = 1
@@ -83,6 +84,9 @@ def save(model: SeldonianClassifier | SeldonianRegressor, path: StrPath) -> None
         raise InputError(
             "save takes a fitted Seldonian estimator. Call fit first, and give pipeline steps as preprocessor=."
         )
+    if model._rung is not None:
+        _check_weights(model._rung, model.certificate_, "this model")
+    check_seal(model, model._seal)
     objects = {
         "preprocessor": model.preprocessor_,
         "base": model._front.base,
@@ -90,7 +94,6 @@ def save(model: SeldonianClassifier | SeldonianRegressor, path: StrPath) -> None
     }
     members = {_MANIFEST: as_json(_manifest(model)), **stored_objects(objects)}
     if model._rung is not None:
-        _check_weights(model._rung, model.certificate_, "this model")
         members |= _weights(model._rung)
     write_archive(members, path)
 
@@ -151,6 +154,7 @@ def _restore(members: Members, path: StrPath, trusted: Sequence[str], module: An
         linear = None if manifest["torch"] else Linear(**safetensors.numpy.load(members[_WEIGHTS]))
         model._rung = linear or _network(members, module, manifest, path)
         _check_weights(model._rung, model.certificate_, str(path))
+    model._seal = seal_of(model)
     return model
 
 
@@ -167,5 +171,5 @@ def load(path: StrPath, *, trusted: Sequence[str] = (), module: Any = None) -> A
         raise
     except (ImportError, AttributeError) as error:
         raise InputError(f"{path} needs code that is not installed here: {error}") from error
-    except (LookupError, TypeError, ValueError) as error:
+    except (LookupError, TypeError, ValueError, RecursionError, safetensors.SafetensorError) as error:
         raise InputError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error

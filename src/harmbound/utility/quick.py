@@ -12,8 +12,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
+from harmbound.certificates.columns import fingerprint
 from harmbound.data.atomic import StrPath, replacing
-from harmbound.data.versions import check_stamp, stamp
+from harmbound.data.versions import check_checksum, check_stamp, stamp, with_checksum
 from harmbound.errors import InputError
 from harmbound.lm.kernels import fast_kernels
 from harmbound.lm.loading import Loaded, load_model
@@ -68,12 +69,17 @@ class StoredHead(NamedTuple):
     revision: str
 
 
+def _hash_of(tensors: dict[str, Tensor]) -> str:
+    return fingerprint(tensors[name].cpu().numpy() for name in sorted(tensors))
+
+
 def save_head(path: StrPath, head: torch.nn.Module, about: dict[str, Any], texts: set[str]) -> None:
     """Write a head, the JSON document `about`, and the fingerprints of its training texts."""
     packed = np.frombuffer(bytes.fromhex("".join(sorted(texts))), np.uint8).reshape(len(texts), -1)
     tensors = head.state_dict() | {"texts": torch.tensor(packed)}
+    document = with_checksum(stamp(_KIND, _VERSION) | about, _hash_of(tensors))
     with replacing(path) as scratch:
-        scratch.write_bytes(save(tensors, {"about": json.dumps(stamp(_KIND, _VERSION) | about)}))
+        scratch.write_bytes(save(tensors, {"about": json.dumps(document)}))
 
 
 def read_head(name: StrPath = "quick") -> StoredHead:
@@ -85,6 +91,7 @@ def read_head(name: StrPath = "quick") -> StoredHead:
                 raise InputError(f"{path} is not a quick head. For a transformers model, give its folder.")
             check_stamp(about, _KIND, _VERSION, str(path))
             tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
+        check_checksum(about, str(path), _hash_of(tensors))
         texts = frozenset(row.tobytes().hex() for row in tensors.pop("texts").numpy())
         with torch.device("meta"):  # Drawing initial weights would move the caller's random state.
             head = Head(len(tensors["mean"]), about["chosen"]["hidden"])

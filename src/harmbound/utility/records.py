@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harmbound.data.atomic import write_json
-from harmbound.data.versions import check_stamp, stamp
+from harmbound.data.versions import check_checksum, check_stamp, stamp, with_checksum
 from harmbound.errors import InputError
 
 RECORD = "training.json"
@@ -28,7 +28,7 @@ class Record:
 
 def write_record(folder: Path, record: Record) -> None:
     body = {"complete": record.complete, "stages": record.stages, "texts": sorted(record.texts)}
-    write_json(folder / RECORD, stamp(_KIND, _VERSION) | body)
+    write_json(folder / RECORD, with_checksum(stamp(_KIND, _VERSION) | body))
 
 
 def read_record(name: str, commit: str | None) -> Record:
@@ -46,6 +46,7 @@ def read_record(name: str, commit: str | None) -> Record:
     stages, texts, complete = (document.get(key) for key in ("stages", "texts", "complete"))
     if not (_list_of(stages, dict) and _list_of(texts, str) and isinstance(complete, bool)):
         raise InputError(f"{path} is damaged: it lacks its stages or texts. Restore it from a copy.")
+    check_checksum(document, str(path))
     return Record(tuple(stages), frozenset(texts), complete)
 
 
