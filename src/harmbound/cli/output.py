@@ -1,27 +1,51 @@
 """Results to standard output; progress, notes and errors to standard error."""
 
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+from harmbound.errors import SetupError
+
+# Control codes but for tab and newline; line separators; and the codes that reverse the text after them.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def _spelled(match: re.Match[str]) -> str:
+    code = ord(match.group())
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
 
 
 def _inert(text: str) -> str:
     """Spell out control characters, so that text from a file or a model cannot restyle the terminal."""
-    return _CONTROL.sub(lambda match: f"\\x{ord(match.group()):02x}", text)
+    return _CONTROL.sub(_spelled, text)
+
+
+@contextmanager
+def writing_results() -> Iterator[None]:
+    """Standard output on a full disk is an error of set-up. A traceback's status would say "not certified"."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails again
+        raise SetupError(f"cannot write standard output: {error.strerror}. Free some space.") from error
 
 
 def show(text: object = "") -> None:
     """Print a result."""
-    print(_inert(str(text)))
+    with writing_results():
+        print(_inert(str(text)))
 
 
 def show_json(document: object) -> None:
     """Print a result as strict JSON."""
-    print(json.dumps(document, indent=2, allow_nan=False))
+    with writing_results():
+        print(json.dumps(document, indent=2, allow_nan=False))
 
 
 def tell(text: str) -> None:

@@ -63,11 +63,16 @@ class Appender:
             ) from error
 
     def add(self, records: Iterable[object]) -> None:
-        """Write a line for each record, through to the disk."""
+        """Write a line for each record, through to the disk. A write that fails leaves no part of a line."""
         data = memoryview("".join(json.dumps(record) + "\n" for record in records).encode())
         with self._writing():
-            while data:
-                data = data[self._file.write(data) :]
+            end = self._file.seek(0, os.SEEK_END)
+            try:
+                while data:
+                    data = data[self._file.write(data) :]
+            finally:
+                if data:
+                    self._file.truncate(end)
             os.fsync(self._file.fileno())
 
     def close(self) -> None:

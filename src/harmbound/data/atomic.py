@@ -11,6 +11,7 @@ from pathlib import Path
 from harmbound.errors import InputError, SetupError
 
 StrPath = str | os.PathLike[str]
+_NAME_SHOWN = 50  # a name has at most 255 bytes, and a character up to 4
 
 
 def check_writable(path: StrPath) -> None:
@@ -23,20 +24,28 @@ def check_writable(path: StrPath) -> None:
         raise SetupError(f"cannot write {target}: {folder} is not a writable folder. Choose another place.")
 
 
+def flush_to_disk(path: Path) -> None:
+    """Do this before a rename, or a power cut can leave the new name on an empty file."""
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+
+
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
-    """Yield a scratch path to write, and move it over `path` if the block ends without an error."""
+    """Yield a scratch path to write, and move it over `path` if the block ends without an error.
+
+    A kill leaves the scratch file behind, so its name is hidden and has no format's suffix.
+    """
     check_writable(path)
     target = Path(path).resolve()
     if target.exists() and not target.is_file():
         raise InputError(f"cannot write {path}: it is not a regular file. Give a file name.")
-    scratch = target.with_name(f".{secrets.token_hex(4)}.{target.name}")
+    scratch = target.with_name(f".{target.name[:_NAME_SHOWN]}.{secrets.token_hex(4)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
-            with scratch.open("rb+") as file:
-                os.fsync(file.fileno())
+            flush_to_disk(scratch)
             if target.exists():
                 shutil.copymode(target, scratch)
             scratch.replace(target)

@@ -3,8 +3,10 @@
 import pyarrow as pa
 import pyarrow.compute as pc
 
-_RISKY = r"^'*\s*[=+\-@]"
-_GUARDED = r"^'('*\s*[=+\-@])"
+# Spreadsheets may skip spaces and invisible marks before the sign, and may take a full-width sign for it.
+_OPENING = r"'*[\pZ\p{Cc}\p{Cf}]*[=+\-@＝＋－＠]"
+_RISKY = f"^{_OPENING}"
+_GUARDED = f"^'({_OPENING})"
 _SIGNED_NUMBER = r"^\s*[+-]([\d.,]+([eE][+-]?\d+)?%?|inf)?\s*$"
 
 

@@ -8,6 +8,7 @@ from safetensors import SafetensorError
 
 from harmbound._version import __version__
 from harmbound.certificates.certificate import Certificate
+from harmbound.data.atomic import flush_to_disk
 from harmbound.errors import SetupError
 from harmbound.lm.loading import Loaded, quiet
 from harmbound.utility.records import LABEL, RECORD, Record, write_record
@@ -66,16 +67,26 @@ def save_model(loaded: Loaded, record: Record, folder: Path) -> None:
         shutil.rmtree(scratch, ignore_errors=True)
         with quiet():
             loaded.model.save_pretrained(scratch)
-            loaded.tokenizer.save_pretrained(scratch)
+            _save_tokenizer(loaded, scratch)
         (scratch / "README.md").write_text(model_card(record), encoding="utf-8")
         write_record(folder, record)
         for path in sorted(scratch.iterdir(), key=lambda path: path.name == "config.json"):
             shutil.copymode(folder / RECORD, path)  # safetensors makes its files private.
+            flush_to_disk(path)
             path.replace(folder / path.name)
     except (OSError, SafetensorError) as error:
         raise SetupError(f"cannot write {folder}: {error}. Free some space, then add --resume.") from error
     finally:
         shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _save_tokenizer(loaded: Loaded, folder: Path) -> None:
+    try:
+        loaded.tokenizer.save_pretrained(folder)
+    except Exception as error:  # the tokenizers library reports a full disk as a bare Exception
+        if "os error" not in str(error):
+            raise
+        raise OSError(str(error)) from error
 
 
 def model_card(record: Record) -> str:
