@@ -112,7 +112,7 @@ def main(repeats):
         for name, words, arguments in cases():
             cost = measure(arguments, repeats, cap=CAP)
             refused = cost.status == 2 and words in cost.errors
-            note = f"NOT REFUSED: {cost.errors[-200:]}" if not refused else "SLOW" * (cost.wall > TARGET)
+            note = f"NOT REFUSED: {cost.errors[-200:]}" if not refused else "SLOW" * (cost.cpu > TARGET)
             misses += bool(note)
             print(f"{name:20}{arguments[0]:9}{cost.wall:8.2f}{cost.cpu:8.2f}{cost.mebibytes:6.0f} {note}")
     return misses

@@ -9,11 +9,16 @@ import argparse
 import contextlib
 import sys
 import tempfile
+import time
+import tracemalloc
 from itertools import pairwise
+from statistics import median
 
 import numpy as np
 import pandas as pd
 from commands import measure
+from liar import fit, population, resample
+from threadpoolctl import threadpool_limits
 
 import harmbound as hb
 from harmbound import honest
@@ -78,6 +83,28 @@ def costs_at(scale, repeats):
     return costs
 
 
+def solver_cost(sample):
+    """Median CPU seconds, and the peak of memory as a multiple of the matrix, the matrix included."""
+    times = []
+    for seed in range(3):
+        start = time.process_time()
+        fit(*sample, random_state=seed)
+        times.append(time.process_time() - start)
+    tracemalloc.start()
+    fit(*sample)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return median(times), 1 + peak / sample[0].nbytes
+
+
+def solver():
+    data = population()
+    with threadpool_limits(1):
+        for rows in (100_000, 1_000_000):
+            seconds, memory = solver_cost(resample(data, rows, 0))
+            print(f"{rows:>9,} rows: {seconds:.2f} s, peak memory {memory:.2f} times the matrix")
+
+
 def main(scales, repeats):
     write_files(SMALL, "small")
     costs, misses = [costs_at(scale, repeats) for scale in scales], 0
@@ -96,6 +123,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--steps", type=int, default=1, help="how many times to grow tenfold")
+    parser.add_argument("--solver", action="store_true", help="time the estimator alone, on a ready matrix")
     options = parser.parse_args()
+    if options.solver:
+        sys.exit(solver())
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         sys.exit(bool(main([10**step for step in range(options.steps + 1)], options.repeats)))

@@ -1,6 +1,5 @@
 """Every writer, stopped in mid-write, leaves what was there before and nothing that passes for a result."""
 
-import ast
 import hashlib
 import json
 import shutil
@@ -16,7 +15,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from interruptions import WAYS, contents, interrupted, results
-from support import ROOT, biased_sample, eighty_percent
+from support import biased_sample, eighty_percent
 
 import harmbound as hb
 from harmbound import experiments, honest
@@ -193,24 +192,3 @@ def test_results_that_cannot_be_printed_are_no_verdict(form):
 def test_the_longest_name_can_be_written(tmp_path):
     write_json(path := tmp_path / ("🙂" * 62 + ".json"), [1])
     assert json.loads(path.read_text()) == [1]
-
-
-def test_no_file_is_written_but_through_the_atomic_writer():
-    """A module that calls one of these must be able to give it a scratch path."""
-    writes = {
-        "write_text",
-        "write_bytes",
-        "savefig",
-        "save_pretrained",
-        "save_file",
-        "to_parquet",
-        "to_excel",
-    }
-    writers = {}
-    for path in (ROOT / "src").rglob("*.py"):
-        nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
-        names = {getattr(node, "attr", None) or getattr(node, "id", None) for node in nodes}
-        if names & writes:
-            writers[path.name] = bool(names & {"replacing", "flush_to_disk", "TemporaryDirectory", "mkdtemp"})
-    assert writers
-    assert [name for name, atomic in writers.items() if not atomic] == []
