@@ -90,7 +90,7 @@ def table_cases():
         ("cell, xlsx", "longer than", workbook("cell.xlsx", long.encode())),
         ("columns, CSV", "columns, and", written("wide.csv", f"{','.join(names)}\n" * 20)),
         ("columns, JSON", "columns, and", written("wide.json", json.dumps([dict.fromkeys(names, 1)]))),
-        ("columns, Parquet", "columns, and", parquet("wide.parquet", {name: [1] for name in names})),
+        ("columns, Parquet", "100,000 columns", parquet("wide.parquet", {name: [1] for name in names})),
         ("unpacked, gzip", "unpacks to", "swollen.csv.gz"),
         ("unpacked, xlsx", "unpacks to", swollen_zip("swollen.xlsx", "xl/sharedStrings.xml")),
         ("unpacked, Parquet", "unpacks to", parquet("swollen.parquet", {"p": repeated})),

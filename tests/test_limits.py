@@ -130,7 +130,7 @@ def test_xlsx_and_parquet_have_the_limits_of_text_files(tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "COLUMNS", 3)
     for name, message in [
         ("long.xlsx", "row 2: a cell or line is longer"),
-        ("wide.parquet", "has 4 columns"),
+        ("wide.parquet", "past the limit of 3 columns"),
     ]:
         with pytest.raises(hb.HarmboundError, match=message):
             read_table(tmp_path / name)

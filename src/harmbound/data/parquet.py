@@ -32,8 +32,14 @@ def read_parquet(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]:
 
 def _open(file: IO[bytes], name: str) -> pq.ParquetFile:
     """Repeated texts stay as a dictionary, so that their size is known before they are spelled out."""
-    limits.check_width(name, pq.read_metadata(file).num_columns)
-    schema = pq.ParquetFile(file).schema_arrow
+    try:  # The schema lists a root and each column, so a list that is longer need not be read.
+        schema = pq.ParquetFile(file, thrift_container_size_limit=limits.COLUMNS + 1).schema_arrow
+    except OSError as error:
+        if "size limit" not in str(error):
+            raise
+        raise InputError(
+            f"{name} is damaged, or past the limit of {limits.COLUMNS:,} columns or row groups. Save it anew."
+        ) from error
     return pq.ParquetFile(file, read_dictionary=[field.name for field in schema if _is_text(field.type)])
 
 
