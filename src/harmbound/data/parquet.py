@@ -23,16 +23,23 @@ def read_parquet(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]:
     """The pieces of a Parquet file, without the unnamed index that pandas stores."""
     origin.unit = "row"
     try:
-        yield from _pieces(_open(file), file.seek(0, os.SEEK_END), origin, size)
+        yield from _pieces(_open(file, origin.name), file.seek(0, os.SEEK_END), origin, size)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InputError(
             f"{origin.name} is a damaged or incomplete Parquet file. Get a fresh copy."
         ) from error
 
 
-def _open(file: IO[bytes]) -> pq.ParquetFile:
+def _open(file: IO[bytes], name: str) -> pq.ParquetFile:
     """Repeated texts stay as a dictionary, so that their size is known before they are spelled out."""
-    schema = pq.ParquetFile(file).schema_arrow
+    try:  # The schema lists a root and each column, so a list that is longer need not be read.
+        schema = pq.ParquetFile(file, thrift_container_size_limit=limits.COLUMNS + 1).schema_arrow
+    except OSError as error:
+        if "size limit" not in str(error):
+            raise
+        raise InputError(
+            f"{name} is damaged, or past the limit of {limits.COLUMNS:,} columns or row groups. Save it anew."
+        ) from error
     return pq.ParquetFile(file, read_dictionary=[field.name for field in schema if _is_text(field.type)])
 
 
