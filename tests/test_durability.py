@@ -19,6 +19,7 @@ from support import biased_sample, eighty_percent
 
 import harmbound as hb
 from harmbound import experiments, honest
+from harmbound.cli.check import check
 from harmbound.data import registry, sources
 from harmbound.data.appending import Appender
 from harmbound.data.atomic import write_json
@@ -27,7 +28,7 @@ from harmbound.experiments.folder import read_results
 from harmbound.honest import journal
 from harmbound.honest.lexicon import Choice
 from harmbound.lm.replies import Reply
-from harmbound.reports import plot_experiments
+from harmbound.reports import plot_experiments, write_report
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::harmbound.errors.HarmboundWarning", "ignore:.*fork:DeprecationWarning"
@@ -128,9 +129,21 @@ def run_header(folder, request):
     return write
 
 
+def report(folder, request):
+    (folder / "out.html").write_text("old")
+    return partial(write_report, hb.certify("PR <= 0.9", y_pred=Y), folder / "out.html")
+
+
+def gate_summary(folder, request):
+    """JUnit XML and Markdown are written alike. A missing configuration still gives a summary."""
+    (folder / "out.xml").write_text("old")
+    return partial(check, folder / "absent.toml", junit=folder / "out.xml")
+
+
 WRITERS = {
     **{f"table.{suffix}": partial(table, suffix) for suffix in SUFFIXES},
     **{writer.__name__: writer for writer in (document, model, spec, figures, download, run_header)},
+    **{writer.__name__: writer for writer in (report, gate_summary)},
 }
 
 

@@ -5,6 +5,7 @@ import importlib.util
 from collections.abc import Iterable
 
 _MOST_LISTED = 12
+_LONGEST = 200
 
 
 class HarmboundError(Exception):
@@ -28,10 +29,15 @@ class HarmboundWarning(UserWarning):
 
 
 def listing(names: Iterable[object]) -> str:
-    """Join names for a message, cutting a long list short."""
+    """Join names for a message, cutting a long list or a long name short.
+
+    >>> len(listing(["x" * 10_000]))
+    203
+    """
     texts = [str(name) for name in names]
+    shown = (text if len(text) <= _LONGEST else f"{text[:_LONGEST]}..." for text in texts[:_MOST_LISTED])
     rest = len(texts) - _MOST_LISTED
-    return ", ".join(texts[:_MOST_LISTED]) + (f" and {rest:,} more" if rest > 0 else "")
+    return ", ".join(shown) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 def did_you_mean(name: str, choices: Iterable[object]) -> str:

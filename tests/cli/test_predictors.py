@@ -237,3 +237,9 @@ def test_predict_names_a_feature_that_has_no_values(cli, folder):
     assert fit(cli, *RULE).status == 0
     (folder / "new.csv").write_text("city,hint,skill\nOslo,,3\nOslo,,\n")
     assert "no values for hint, so" in cli("predict", "model", "new.csv").err
+
+
+def test_running_out_of_memory_is_not_taken_for_a_verdict(cli, folder, monkeypatch):
+    monkeypatch.setattr("harmbound.training.table_fit.fit_table", lambda *_, **__: np.empty(1 << 58))
+    outcome = fit(cli, *RULE)
+    assert (outcome.status, "out of memory" in outcome.err) == (2, True)

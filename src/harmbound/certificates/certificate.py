@@ -120,6 +120,8 @@ def _check_coherent(certificate: Certificate, document: dict[str, Any]) -> None:
     """A certificate is not signed, so this finds damage and careless edits, and no forgery."""
     if not certificate.results:
         raise ValueError("it has no constraints")
+    if not isinstance(document["assumptions"], list):
+        raise ValueError("its assumptions are no list")
     for result in certificate.results:
         if result.verdict not in get_args(Verdict) or result.side not in ("upper", "lower"):
             raise ValueError(f"{result.verdict!r} on the side {result.side!r} is no verdict")

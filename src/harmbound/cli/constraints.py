@@ -59,6 +59,14 @@ class Rules:
     positive: str | None = None
     label_range: Annotated[tuple[float, float] | None, Parameter(negative="")] = None
 
+    def __post_init__(self) -> None:
+        """Refuse a constraint that is past a limit before any large library is imported."""
+        for text in self.constraint:
+            from harmbound.constraints.expansion import check_pieces, count_pieces
+            from harmbound.constraints.parser import parse
+
+            check_pieces(count_pieces(parse(text).quantity))
+
     def stated(self) -> "Stated":
         from harmbound.training.stated import Stated
 

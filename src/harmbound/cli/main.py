@@ -57,15 +57,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except HarmboundError as error:
             tell(f"error: {error}")
             return 1 if isinstance(error, NoSolutionFound) else 2
+        except MemoryError:
+            tell("error: out of memory. Use fewer rows or features, or a machine with more.")
+            return 2
     return int(status or 0)
 
 
 def run() -> None:
     """The console script."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(
-            errors="backslashreplace"
-        )  # a terminal that lacks a letter must not lose a result
+        # A terminal that lacks a letter must not lose a result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         status = main()
         sys.stdout.flush()

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from cyclopts import Group, Parameter
 
-from harmbound.cli.output import show, tell
+from harmbound.cli.output import show, tell, writing_results
 from harmbound.data.atomic import StrPath
 from harmbound.data.reading import ReadOptions
 
@@ -66,6 +66,6 @@ def show_csv(frame: "pd.DataFrame") -> None:
     if sys.stdout.isatty() or not hasattr(sys.stdout, "buffer"):
         show(text.removesuffix("\n"))
     else:
-        sys.stdout.flush()
-        sys.stdout.buffer.writelines(text.encode().splitlines(keepends=True))
-        sys.stdout.buffer.flush()
+        with writing_results():
+            sys.stdout.flush()
+            sys.stdout.buffer.writelines(text.encode().splitlines(keepends=True))

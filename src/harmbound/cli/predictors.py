@@ -88,20 +88,25 @@ def fit(
     report
         Write an HTML page of the result to this file.
     """
-    from harmbound.training.storage import save
-    from harmbound.training.table_fit import fit_table
-    from harmbound.training.tabular import Roles
-
     check_writable(out)
     _spare(out, table, safety, metadata)
     check_report_path(report, out, table, safety, metadata)
     if text_features != "default" and not text:
         raise InputError("--text-features needs a column of text. Name it with --text.")
     names = read_metadata(metadata) if metadata else None
+    rows, stated = _read(table, names, reading), rules.stated()
+    if not (names or safety):
+        stated.check(rows)
+
+    # scikit-learn takes a second to import, so what can be refused without it comes first.
+    from harmbound.training.storage import save
+    from harmbound.training.table_fit import fit_table
+    from harmbound.training.tabular import Roles
+
     roles = Roles.of(label, rules.sensitive, rules.cluster, drop, names)
     model = fit_table(
-        _read(table, names, reading),
-        rules.stated(),
+        rows,
+        stated,
         roles,
         text=text,
         categorical=categorical,
@@ -149,6 +154,10 @@ def predict(
     json
         Print the rows as JSON.
     """
+    from harmbound.training.archive import read_archive
+
+    read_archive(model)  # refuses a damaged or swollen file before scikit-learn is imported
+
     from harmbound.data.writing import check_table_path, write_table
     from harmbound.training.storage import load
     from harmbound.training.tabular import predictions

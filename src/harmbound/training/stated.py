@@ -37,6 +37,12 @@ class Stated:
         groups = {table.column(name): table.labels(name) for name in self.sensitive}
         return {"sensitive_features": groups, "clusters": self.cluster and table.labels(self.cluster)}
 
+    def check(self, table: Table) -> None:
+        """Refuse too many groups, or flags that do not go together."""
+        groups = self.data(table)["sensitive_features"]
+        Groups.of(groups)
+        self.settings(groups)
+
     def settings(self, groups: object) -> dict[str, Any]:
         """The arguments that `certify` and the estimator share."""
         shared = {
