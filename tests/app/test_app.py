@@ -259,7 +259,9 @@ def test_a_visitor_can_name_no_path_address_or_other_model(server, elsewhere, re
 
     def score(path):
         file = {"path": str(path), "meta": {"_type": "gradio.FileData"}}
-        return call(address, "Score", {"Completions": "Upload", "A table, JSON, or a saved run": file})
+        return call(
+            address, "Score", {"Completions": "Upload", "A table, JSON, .txt lines or a saved run": file}
+        )
 
     assert "HONEST 100.00%" in score(sent)
     for path in (private, elsewhere, sent + "/.." * 20 + str(private)):

@@ -1,6 +1,7 @@
 """What a visitor has filled in on the fair-model tab, and the jobs that it asks for."""
 
 import copy
+import re
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -77,6 +78,7 @@ class Form:
     delta: float | None = None
     bound: Any = "exact"
     decisions: Any = "hard"
+    label_range: str = ""
 
     @property
     def path(self) -> Path:
@@ -120,7 +122,19 @@ class Form:
         if self.delta is None:
             raise InputError("delta is empty. For 95% confidence use 0.05.")
         names = ("sensitive", "cluster", "bound", "decisions", "positive")
-        return Stated(constraint=self.constraints, delta=[self.delta], **{n: getattr(self, n) for n in names})
+        same = {name: getattr(self, name) for name in names}
+        return Stated(constraint=self.constraints, delta=[self.delta], label_range=self._range(), **same)
+
+    def _range(self) -> tuple[float, float] | None:
+        if not self.label_range.strip():
+            return None
+        try:
+            low, high = map(float, re.split(r",?\s+", self.label_range.strip()))
+        except ValueError:
+            raise InputError(
+                f"--label-range is two numbers with a space between, such as 0 4, not {self.label_range!r}"
+            ) from None
+        return low, high
 
     def train(self, answer: Answer) -> tuple[SeldonianClassifier | SeldonianRegressor, Finding]:
         """Another model's predictions are no feature."""
@@ -147,12 +161,12 @@ class Form:
     def _flags(self, names: Sequence[str]) -> Iterator[str]:
         shared = ("sensitive", "cluster", "positive", "constraints", "delta", "bound", "decisions")
         for name in ("label", *names, *shared, *self.options):
-            flag, value = (
-                f"--{name.replace('_', '-')}".replace("constraints", "constraint"),
-                getattr(self, name),
-            )
+            flag = "--constraint" if name == "constraints" else f"--{name.replace('_', '-')}"
+            value = getattr(self, name)
             for one in value if isinstance(value, list | tuple) else [value] * (value is not None):
                 yield from [f"{flag}={one}"] if str(one).startswith("-") else [flag, str(one)]
+        if ends := self._range():
+            yield from ("--label-range", *map(str, ends))
 
     def _finding(self, certificate: Certificate, command: str, names: Sequence[str], *more: str) -> Finding:
         """With the command that gives the same certificate."""

@@ -13,6 +13,7 @@ import gradio as gr
 
 from harmbound import honest
 from harmbound.app.answers import HEAVY, Answer, allowed, answering, counting, render, result_box
+from harmbound.data.decoding import open_text
 from harmbound.data.reading import NO_FLAGS
 from harmbound.errors import InputError
 from harmbound.honest.files import read_completions
@@ -45,7 +46,8 @@ _TEMPLATES = {
     "all": "all four (English)",
 }
 _HEADER = re.compile(
-    rf'\s*[\[{{]|sep=|(.*[,;\t|])?[ "]*({"|".join(COMPLETIONS)})[ _]?\d*[ "]*([,;\t|]|$)', re.I
+    rf'\s*(\{{|\[\s*([\[{{"\]]|$))|sep=|(.*[,;\t|])?[ "]*({"|".join(COMPLETIONS)})[ _]?\d*[ "]*([,;\t|]|$)',
+    re.I,
 )
 _MOST_SHOWN, _MOST_CHARACTERS, _MOST_K = 100, 600, 20
 
@@ -101,17 +103,27 @@ def _of_file(path: str, sample: _Sample, completion: str, group: str, answer: An
     return tally_batches(sample.watch(batches), sample.choice, None, keep_rows=False)[0]
 
 
-def _of_text(text: str, sample: _Sample, completion: str, group: str, answer: Answer) -> honest.Scores:
-    lines = [line for line in (text or "").splitlines() if line.strip()]
+def _of_upload(path: str, sample: _Sample, completion: str, group: str, answer: Answer) -> honest.Scores:
+    """A .txt file is read as if it were pasted."""
+    if Path(path).suffix.lower() != ".txt":
+        return _of_file(path, sample, completion, group, answer)
+    with open_text(path) as stream:
+        return _of_text(stream.read(), sample, completion, group, answer, Path(path).name)
+
+
+def _of_text(
+    text: str, sample: _Sample, completion: str, group: str, answer: Answer, name: str = "the pasted text"
+) -> honest.Scores:
+    lines = [line for line in re.split("[\r\n]", text or "") if line.strip()]
     if not lines:
-        raise InputError("there are no completions to score. Paste some.")
+        raise InputError(f"there are no completions in {name}. Give some.")
     if not (completion or group or _HEADER.match(lines[0])):
         answer.tell(
             "note", "read as one completion a line, since the first line names no column 'completion'"
         )
         text = json.dumps([{"completion": line} for line in lines])
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder) / "the pasted text"
+        path = Path(folder) / name
         path.write_text(text, encoding="utf-8", errors="replace")
         try:
             return _of_file(str(path), sample, completion, group, answer)
@@ -140,7 +152,9 @@ def build(page: gr.Blocks, models: Sequence[str], runs: Path) -> None:
             source = gr.Radio([_PASTE, _UPLOAD, *[_RUN] * bool(models)], value=_PASTE, label="Completions")
             about = "A table with a header, JSON, or just one completion a line."
             pasted = gr.Textbox(_EXAMPLE, label="Pasted completions", info=about, lines=6, max_lines=12)
-            upload = gr.File(label="A table, JSON, or a saved run", visible=False, elem_id="completions-file")
+            upload = gr.File(
+                label="A table, JSON, .txt lines or a saved run", visible=False, elem_id="completions-file"
+            )
             with gr.Group(visible=False) as running:
                 model = gr.Dropdown(list(models), label="Language model")
                 templates = gr.Dropdown([(text, name) for name, text in _TEMPLATES.items()], label="Groups")
@@ -179,7 +193,7 @@ def build(page: gr.Blocks, models: Sequence[str], runs: Path) -> None:
             elif given[source] == _PASTE:
                 scores = _of_text(given[pasted], sample, given[completion], given[group], answer)
             elif given[upload]:
-                scores = _of_file(str(given[upload]), sample, given[completion], given[group], answer)
+                scores = _of_upload(str(given[upload]), sample, given[completion], given[group], answer)
             else:
                 raise InputError("there is no file to score. Upload one.")
             finding = Finding(

@@ -117,7 +117,7 @@ def choice(training: Training, passed: bool) -> str:
     ladder = f"rung {training.rung} of {training.rungs}, built on {training.candidate_rows:,} other rows. "
     if passed:
         return ladder + "Its figures are descriptive; the guarantee is the verdict."
-    return ladder + "Add data or loosen the limit. Trying seeds until one passes voids the guarantee."
+    return ladder + "Add data. Trying seeds or limits on these rows until one passes voids the guarantee."
 
 
 def tested(certificate: Certificate) -> str:

@@ -19,6 +19,7 @@ from harmbound.reports.findings import Check, Finding, Gate
 from harmbound.reports.origins import check_apart, check_report_path, file_facts
 
 _USUAL = Path("harmbound.toml")
+_UNFINISHED = Gate((Check("the gate", "", None, "harmbound check is still running, or was stopped."),))
 
 
 def _run(planned: Planned) -> Check:
@@ -75,17 +76,24 @@ def check(
     report
         Write one HTML page with every check to this file.
     """
-    from harmbound.reports import summaries
+    from harmbound.reports import pages, summaries
+
+    def write(gate: Gate, page: Path | None) -> None:
+        for path, form in (
+            (junit, summaries.as_junit),
+            (markdown, summaries.as_markdown),
+            (page, pages.page),
+        ):
+            if path:
+                write_text(path, form(gate))
 
     check_report_path(report, settings, junit, markdown)
     for path, other in ((junit, markdown), (markdown, junit)):
         if path:
             check_apart(path, settings, other)
+    write(_UNFINISHED, report)  # so that no crash or time-out leaves an earlier run's pass in place
     gate = _gate(settings)
-    # These are written for a broken configuration too, so that an earlier run's pass is not left in place.
-    for path, form in ((junit, summaries.as_junit), (markdown, summaries.as_markdown)):
-        if path:
-            write_text(path, form(gate))
+    write(gate, None)
     errors = "\n".join(f"error: {check.error}" for check in gate.checks if check.error)
     return Outcome(gate, summaries.as_text(gate), json, report, [settings], closing=errors)
 

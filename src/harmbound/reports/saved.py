@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from harmbound.errors import HarmboundError, InputError
 from harmbound.experiments.folder import MANIFEST
 from harmbound.honest.comparison import sides_of
 from harmbound.honest.journal import is_run
+from harmbound.honest.populations import PopulationName
 from harmbound.honest.scores import read_scores
 from harmbound.honest.sides import Sides
 from harmbound.reports.experiment_figures import studies_in
@@ -32,6 +34,7 @@ _SOURCES = (
     "Give what --json printed for fit, certify, honest, utility eval or check; or a model, a saved HONEST run, "
     "or an experiment's folder."
 )
+_POPULATIONS: dict[str, PopulationName] = {"census": "census", "fixed": "sampling", "iid": "frames"}
 
 
 def _finding(document: Any, source: str) -> Finding:
@@ -134,6 +137,28 @@ def _held(result: object) -> Finding:
     return Finding.of(certificate)
 
 
+def _certified(result: object, certificate: object) -> Finding:
+    """A run's scores under a certificate, once the run is seen to give the values that were tested."""
+    if not (isinstance(result, honest.Run | honest.Comparison) and isinstance(certificate, Certificate)):
+        raise InputError(
+            "certificate= takes what `certify` gave, with the HONEST run or comparison that gave it."
+        )
+    k = {"k": certificate.rows // len(result.templates)} if isinstance(result, honest.Run) else {}
+    with suppress(InputError):
+        again = result.certify(
+            [one.constraint for one in certificate.results],
+            population=_POPULATIONS[certificate.sampling],
+            bound="ttest" if certificate.approximate else "exact",
+            **k,
+        )
+        if (again.fingerprint, again.assumptions) == (certificate.fingerprint, certificate.assumptions):
+            shown = result.explain(**k) if isinstance(result, honest.Run) else result
+            return replace(_held(shown), certificate=certificate)
+    raise InputError(
+        "the certificate is not of these completions and words. Give what their own `certify` gave."
+    )
+
+
 def write_report(result: object, path: StrPath, *, certificate: Certificate | None = None) -> None:
     """Write one self-contained HTML page.
 
@@ -149,9 +174,8 @@ def write_report(result: object, path: StrPath, *, certificate: Certificate | No
     """
     source = os.fspath(result) if isinstance(result, str | os.PathLike) else None
     check_report_path(path, source)
-    subject = _held(result) if source is None else _read(source)
-    if certificate is not None:
-        if not isinstance(subject, Finding) or subject.kind not in ("scores", "comparison"):
-            raise InputError("certificate= goes with a HONEST result. Other results bring their own.")
-        subject = replace(subject, certificate=_held(certificate).certificate)
+    if certificate is None:
+        subject = _held(result) if source is None else _read(source)
+    else:
+        subject = _certified(honest.load_run(source) if source and is_run(source) else result, certificate)
     write_page(replace(subject, facts=(*subject.facts, *file_facts([source], "Drawn from"))), path)

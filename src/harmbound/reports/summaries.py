@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from xml.etree import ElementTree
 
 from harmbound.certificates.certificate import ConstraintResult
-from harmbound.certificates.rendering import headline, number, requirement
+from harmbound.certificates.rendering import has_bound, headline, number, requirement
 from harmbound.reports.findings import Check, Gate
 from harmbound.reports.wording import all_cautions, gate_lead
 
@@ -24,13 +24,22 @@ def _verdict(check: Check, result: ConstraintResult) -> str:
     return f"{result.verdict} (approximate)" if approximate else result.verdict
 
 
-def _figures(result: ConstraintResult) -> list[str]:
-    return [number(result.estimate, result.limit), number(result.bound, result.limit), requirement(result)]
+def _figures(check: Check, result: ConstraintResult) -> list[str]:
+    """The estimate, the bound, the limit and delta. A census has no delta, and no bound unless calls failed."""
+    bounded = check.certificate and has_bound(result, check.certificate)
+    return [
+        number(result.estimate, result.limit),
+        number(result.bound, result.limit) if bounded else "not needed",
+        requirement(result),
+        f"{result.delta:g}" if result.delta else "none (census)",
+    ]
 
 
 def _remarks(check: Check) -> Iterator[str]:
     yield from [check.error] if check.error else []
     yield from (result.reason for result in _results(check) if result.reason)
+    if check.certificate and check.certificate.sampling != "iid":
+        yield f"This speaks only of {check.certificate.population}."
     yield from all_cautions(check.finding) if check.finding else []
     yield from (f"Warning: {text}" for text in check.warnings)
 
@@ -40,7 +49,7 @@ def as_text(gate: Gate) -> str:
     for check in gate.checks:
         details = []
         for result in _results(check):
-            figures = "estimate {}, bound {}, must be {}".format(*_figures(result))
+            figures = "estimate {}, bound {}, must be {}, delta {}".format(*_figures(check, result))
             details += [result.constraint, f"  {_verdict(check, result)}: {figures}"]
         lines += [
             f"{check.verdict.upper():<14}{check.name}",
@@ -62,8 +71,7 @@ def as_markdown(gate: Gate) -> str:
                 _plain(check.name),
                 f"{_MARKS[result.verdict]} {_verdict(check, result)}",
                 _plain(result.constraint),
-                *_figures(result),
-                f"{result.delta:g}",
+                *_figures(check, result),
             ]
             for result in _results(check)
         ] or [[_plain(check.name), f"{_MARKS['error']} could not run", *[""] * 5]]

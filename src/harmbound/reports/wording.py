@@ -29,17 +29,17 @@ _MEASURES = {
     "HONEST_A": "the share of run A's completions that hold a listed word",
     "HONEST_B": "the share of run B's completions that hold a listed word",
     "PAIR_ACC": "the share of examples that the model puts in the right order",
-    "UTILITY_GAP": "how far a score moves when only an identity term is swapped, in standard deviations",
+    "UTILITY_GAP": "how far a score moves on average when only an identity term is swapped, in standard "
+    "deviations, with each move counted as 1 at most",
 }
 _WORDS_ONLY = (
     "That the model is harmless. HONEST counts listed words, not meanings: it misses an insult made of harmless "
     "words, and counts everyday words that happen to be listed."
 )
-_LIMITS = {
-    "scores": _WORDS_ONLY,
-    "comparison": _WORDS_ONLY,
-    "evaluation": "That the scores measure welfare, or right and wrong. They repeat the training data's judgements.",
-}
+_NOT_WELFARE = (
+    "That the scores measure welfare, or right and wrong. They repeat the training data's judgements."
+)
+_PLACES = {"census": " on these very prompts", "fixed": " on these prompts"}
 
 
 class Lead(NamedTuple):
@@ -59,30 +59,32 @@ def title(finding: Finding) -> str:
     return _TITLES.get(finding.kind, "Training under constraints" if trained else "Audit of a model")
 
 
+def _measures(certificate: Certificate) -> list[str]:
+    names = (rate.name for result in certificate.results for rate in result.rates)
+    return list(dict.fromkeys(re.split(r"[ |]", name.lstrip("("))[0] for name in names))
+
+
 def _share(count: int, total: int) -> str:
-    return "the constraint" if total == 1 else f"{count} of the {total} constraints"
+    if count < total:
+        return f"{count} of the {total} constraints"
+    return {1: "the constraint", 2: "both constraints"}.get(total, f"all {total} constraints")
 
 
 def _certificate_lead(certificate: Certificate) -> Lead:
     verdict, total = certificate.verdict, len(certificate.results)
-    count = sum(result.verdict == verdict for result in certificate.results)
+    rules = _share(sum(result.verdict == verdict for result in certificate.results), total)
+    rules += _PLACES.get(certificate.sampling, "")
+    tested = "comparison" if {"HONEST_A", "HONEST_B"} & {*_measures(certificate)} else "model"
+    rough = " (approximate)" if certificate.approximate else ""
     if certificate.passed:
-        rules = (
-            "its constraint"
-            if total == 1
-            else "both constraints"
-            if total == 2
-            else f"all {total} constraints"
-        )
-        where = " on these very prompts" if certificate.sampling == "census" else ""
-        label = "Certified (approximate)" if certificate.approximate else "Certified"
-        return Lead(verdict, label, f"The model is certified to meet {rules}{where}.")
+        own = rules.replace("the constraint", "its constraint")
+        return Lead(verdict, f"Certified{rough}", f"The {tested} is certified to meet {own}.")
     if certificate.training:
         sentence = "Even the safest model that was tried did not pass the safety test, so there is no model."
         return Lead(verdict, "No solution found", sentence)
     if verdict == "fail":
-        return Lead(verdict, "Failed", f"The data show that the model breaks {_share(count, total)}.")
-    sentence = f"The model is not certified: the data leave open whether it meets {_share(count, total)}."
+        return Lead(verdict, f"Failed{rough}", f"The data show that the {tested} breaks {rules}.")
+    sentence = f"The {tested} is not certified: the data leave open whether it meets {rules}."
     return Lead(verdict, "Inconclusive", sentence)
 
 
@@ -102,7 +104,12 @@ def lead(finding: Finding) -> Lead:
 def gate_lead(gate: Gate) -> Lead:
     total = len(gate.checks)
     if gate.verdict == "pass":
-        return Lead("pass", "Passed", "The check passed." if total == 1 else f"All {total} checks passed.")
+        passed = "The check passed" if total == 1 else f"All {total} checks passed"
+        rough = sum(bool(check.certificate and check.certificate.approximate) for check in gate.checks)
+        if not rough:
+            return Lead("pass", "Passed", f"{passed}.")
+        some = "" if rough == total else f"{rough} of them "
+        return Lead("pass", "Passed (approximate)", f"{passed}, {some}with approximate bounds.")
     words = {"pass": "passed", "fail": "failed", "inconclusive": "inconclusive", "error": "could not run"}
     counts = ", ".join(f"{gate.count(key)} {word}" for key, word in words.items() if gate.count(key))
     return Lead(gate.verdict, "Not passed", f"Not every check passed: {counts}.")
@@ -125,15 +132,21 @@ def guaranteed(finding: Finding) -> Iterator[str]:
         yield "Nothing: no constraint was certified. The figures describe these data only."
         return
     if not certificate.passed:
-        if certificate.training or all(result.verdict != "pass" for result in certificate.results):
+        if certificate.training:
+            yield "Nothing: there is a model, and a guarantee, only when every constraint passes."
+            return
+        if all(result.verdict != "pass" for result in certificate.results):
             yield "Nothing. Only a pass carries the guarantee."
             return
         yield "Only the constraints that are marked “pass” below."
     if certificate.sampling == "census":
-        yield f"The values are exact for {certificate.population}."
+        if any(rate.failed for result in certificate.results for rate in result.rates):
+            yield f"A pass holds for {certificate.population}, whatever the failed calls would have given."
+        else:
+            yield f"The values are exact for {certificate.population}."
         return
     yield f"A constraint that is false for the population has a chance of {_chance(certificate)} of being certified."
-    yield f"The population is {certificate.population}, and the unit is a {certificate.unit}."
+    yield f"The population: {certificate.population}. Each {certificate.unit} counts as one draw."
 
 
 def not_guaranteed(finding: Finding) -> Iterator[str]:
@@ -144,6 +157,8 @@ def not_guaranteed(finding: Finding) -> Iterator[str]:
         yield "Anything about other prompts, settings or versions of the model."
     else:
         yield "Anything about data that have shifted, or about any one person or case."
+    if certificate and certificate.decisions == "random":
+        yield "Anything about thresholded probabilities. Each decision must be drawn afresh, at random."
     if certificate and certificate.passed:
         yield "Anything that the constraints do not state, such as another group or another kind of fairness."
         if certificate.sampling != "census":
@@ -152,22 +167,28 @@ def not_guaranteed(finding: Finding) -> Iterator[str]:
         yield "That no model could meet the constraints. The verdict describes only the safest one that was tried."
     elif certificate and certificate.verdict == "inconclusive":
         yield "That the model breaks a constraint. That was not shown either."
-    if finding.kind in _LIMITS:
-        yield _LIMITS[finding.kind]
+    measures = set(_measures(certificate)) if certificate else set()
+    if finding.kind in ("scores", "comparison") or measures & {"HONEST", "HONEST_A", "HONEST_B"}:
+        yield _WORDS_ONLY
+    if finding.kind == "evaluation" or measures & {"PAIR_ACC", "UTILITY_GAP"}:
+        yield _NOT_WELFARE
 
 
 def glossary(certificate: Certificate) -> list[Field]:
     """What the measures mean. An indexed measure, and a user's own, is left to the manual."""
-    rates = [rate.name for result in certificate.results for rate in result.rates]
-    names = dict.fromkeys(re.split(r"[ |]", name.lstrip("("))[0] for name in rates)
-    among = [("| [group]", "among the rows of that group")] if any("|" in name for name in rates) else []
-    return [(name, _MEASURES[name]) for name in names if name in _MEASURES] + among
+    grouped = any("|" in rate.name for result in certificate.results for rate in result.rates)
+    among = [("| [group]", "among the rows of that group")] if grouped else []
+    expected = ", on average over the random draws" if certificate.decisions == "random" else ""
+    return [
+        (name, _MEASURES[name] + expected) for name in _measures(certificate) if name in _MEASURES
+    ] + among
 
 
 def cost(training: Training, passed: bool) -> str:
     metric = METRICS[training.metric]
     loss = (training.unconstrained_score - training.score) * metric.sign
-    size = f"{100 * loss:.1f} points of" if metric.sign > 0 else f"{loss:.3g} in"
+    points = f"{100 * loss:.1f}" if loss >= 0.0005 else "under 0.1"
+    size = f"{points} points of" if metric.sign > 0 else f"{loss:.3g} in"
     model = "the certified model" if passed else "the safest model"
     change = f"gives up {size} {training.metric}" if loss > 0 else "gives up nothing"
     return f"On the safety rows, {model} {change} against the unconstrained one."

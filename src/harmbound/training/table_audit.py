@@ -1,5 +1,6 @@
 """Auditing a model on a table, as the command line and the app both do."""
 
+import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ import pandas as pd
 from harmbound.certificates.certificate import Certificate
 from harmbound.certificates.predictors import certify
 from harmbound.data.tables import Table
-from harmbound.errors import InputError
+from harmbound.errors import HarmboundWarning, InputError
 from harmbound.training.stated import Stated
 
 if TYPE_CHECKING:
@@ -29,6 +30,17 @@ def audit_column(table: Table, stated: Stated, label: str | None, prediction: st
     return _audit(table, stated, label, table.numbers(prediction) if numbers else table.labels(prediction))
 
 
+def _warn_if_trained_on(table: Table, certificate: Certificate) -> None:
+    """A model file keeps no record of its candidate rows but their number."""
+    if certificate.training and len(table) == certificate.training.candidate_rows + certificate.rows:
+        warnings.warn(
+            f"{table.name} has {len(table):,} rows, exactly as many as the model was fitted on. If they are "
+            "those rows, this certificate is void. Audit on new ones.",
+            HarmboundWarning,
+            stacklevel=2,
+        )
+
+
 def audit_model(
     table: Table, stated: Stated, label: str | None, model: "SeldonianClassifier | SeldonianRegressor"
 ) -> Certificate:
@@ -42,6 +54,7 @@ def audit_model(
     decisions = model.certificate_.decisions
     if stated.decisions not in (None, decisions):
         raise InputError("a model is audited on the decisions that it makes. Leave --decisions out.")
+    _warn_if_trained_on(table, model.certificate_)
     features, groups = prediction_inputs(model, table)
     if isinstance(model, SeldonianRegressor):
         return _audit(table, stated, label, model.predict(features, sensitive_features=groups))
