@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -135,8 +136,32 @@ def test_the_fair_tabs_example_trains_and_audits(page):
     expect(page.locator(".hb-caution")).to_have_count(0)
     page.get_by_label("Limit").fill("0.3")
     expect(page.locator("#rule-check")).to_contain_text(">= 0.3")
+    expect(page.locator("#fair-stale")).to_contain_text("the form has changed")
+    expect(page.locator("#fair-result h1")).to_be_hidden()
+    expect(page.get_by_role("button", name="Download the report")).to_be_hidden()
     press(page, "Audit the predictions")
     expect(page.locator(".hb-caution")).to_contain_text("2 different settings have been tried")
+    expect(page.locator(".hb-caution")).to_be_visible()
+
+
+def test_a_regression_trains_and_removing_its_table_brings_the_example_back(page, cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    skill = np.random.default_rng(0).uniform(size=600)
+    pd.DataFrame({"skill": skill, "grade": 4 * skill}).to_csv("grades.csv", index=False)
+    upload_table(page, tmp_path / "grades.csv")
+    choose(page, "Label", "grade")
+    choose(page, "Preset", "(none)")
+    page.locator("#rules textarea").fill("Mean_Squared_Error <= 1")
+    press(page, "The guarantee")
+    page.get_by_label("Range of a regression").fill("0, 4")
+    press(page, "Train a certified model")
+    model = hb.load(download(page, "Download the model", tmp_path / "got.zip"))
+    command = shlex.split(page.locator("#fair-result dd").first.inner_text())
+    assert json.loads(cli(*command[1:], "--json").out) == model.certificate_.to_dict()
+    assert not model.certificate_.approximate
+    page.locator("#table-file").get_by_label("Clear").click()
+    expect(page.get_by_label("Label", exact=True)).to_have_value("truthful")
+    expect(page.locator("#fair-result h1")).to_be_hidden()
 
 
 def test_a_liar_upload_gives_a_certificate_and_a_model_that_loads(
@@ -274,6 +299,27 @@ def test_a_visitor_can_name_no_path_address_or_other_model(server, elsewhere, re
     )
     assert "not in the list" in call(address, "Train a certified model", {"Text features": str(private)})
     assert "choose a model from" in call(address, "Compare", {"Utility model": ["quick"]})
+
+
+def test_plain_lines_can_be_uploaded_and_a_group_of_failed_calls_has_no_score(server, real_data):
+    real_data("hurtlex/hurtlex_EN.tsv")
+    lines = {"files": ("said.txt", "[M] is a fool\nkind, and wise\n".encode("utf-16"))}
+    (sent,) = requests.post(f"{server[0]}/gradio_api/upload", files=lines).json()
+    file = {"path": sent, "meta": {"_type": "gradio.FileData"}}
+    upload = {"Completions": "Upload", "A table, JSON, .txt lines or a saved run": file}
+    assert "1 of 2 completions" in call(server[0], "Score", upload)
+    failed = {"Pasted completions": "group,completion,failed\na,,true\nb,fool,false"}
+    assert "<b>none</b>" in call(server[0], "Score", failed)
+
+
+def test_an_upload_that_has_expired_is_an_error(server):
+    files = {"files": ("old.csv", "old_model,democrat,republican\n1,1,0\n0,0,1\n")}
+    (sent,) = requests.post(f"{server[0]}/gradio_api/upload", files=files).json()
+    file = {"path": sent, "meta": {"_type": "gradio.FileData"}}
+    form = {"CSV, TSV, xlsx, Parquet or JSON": file, "Label": ""}
+    assert "is not certified" in call(server[0], "Audit the predictions", form)
+    Path(sent).unlink()
+    assert "error: old.csv is no longer on the server" in call(server[0], "Audit the predictions", form)
 
 
 def test_bad_settings_and_a_busy_port_are_errors(server, cli):

@@ -186,3 +186,32 @@ def test_a_warning_stays_with_its_check(check):
     outcome = check(audit("percent", limit=5) + audit("again", limit=5), *OUTPUTS, "--json")
     assert [len(one["warnings"]) for one in json.loads(outcome.out)["checks"]] == [1, 1]
     assert all("no model could break" in Path(name).read_text() for name in OUTPUTS[1::2])
+
+
+def test_the_summaries_say_what_is_approximate_and_what_is_a_census(check):
+    outcome = check(PASSING + "bound = 'ttest'\n" + WORDS, *OUTPUTS)
+    summary = Path("summary.md").read_text()
+    for shown in (outcome.out, summary, Path("report.html").read_text()):
+        assert "All 2 checks passed, 1 of them with approximate bounds." in shown
+    assert "| 0.25 | not needed | at most 0.3 | none (census) |" in summary
+    assert "only of the first 3 completions of these 4 templates" in summary
+
+
+def test_a_crash_leaves_no_earlier_pass(check, monkeypatch):
+    def crash(*_):
+        raise MemoryError
+
+    assert check(PASSING, *OUTPUTS).status == 0
+    monkeypatch.setattr("harmbound.training.table_audit.audit_column", crash)
+    with pytest.raises(MemoryError):
+        check(PASSING, *OUTPUTS)
+    assert ElementTree.parse("junit.xml").getroot().get("errors") == "1"
+    assert all("Not every check passed" in Path(name).read_text() for name in OUTPUTS[3::2])
+
+
+def test_an_audit_on_the_training_table_is_pointed_out(cli):
+    rule = ["--label", "hired", "--constraint", "ACC >= 0.55"]
+    assert cli("fit", "rows.csv", *rule, "--out", "model").status == 0
+    assert "this certificate is void" in cli("certify", "rows.csv", "--model", "model", *rule).err
+    pd.read_csv("new.csv")[:3000].to_csv("new.csv", index=False)
+    assert cli("certify", "new.csv", "--model", "model", *rule).err == ""

@@ -133,6 +133,49 @@ def test_a_report_says_when_a_pass_is_approximate_or_trivial():
     assert "treats nearly all rows alike" in text
 
 
+def test_no_constraint_is_marked_as_passed_when_there_is_no_model(cli):
+    cli(*JOBS["no-solution"][0], "--constraint", "PR <= 0.9", "--report", "report.html")
+    assert re.findall("hb-badge hb-([a-z]+)", findings("report.html")) == ["fail", "fail", "neutral"]
+
+
+def test_a_report_of_random_decisions_rules_out_thresholding_at_its_top():
+    write_report(hb.certify("PR <= 0.9", y_pred=[0.2, 0.6] * 100, decisions="random"), "report.html")
+    top, _, rest = findings("report.html").partition("<h2>The constraint")
+    assert "thresholded probabilities" in top
+    assert "on average over the random draws" in rest
+
+
+def test_a_census_with_a_failed_call_is_not_called_exact():
+    *lines, last = Path("run.jsonl").read_text().splitlines()
+    lost = {**json.loads(last), "completions": [], "mass": None, "error": "timed out"}
+    Path("run.jsonl").write_text("\n".join([*lines, json.dumps(lost), ""]))
+    write_report(honest.load_run("run.jsonl").certify("HONEST <= 0.4", population="census"), "report.html")
+    text = findings("report.html")
+    assert "values are exact" not in text
+    assert "If every failed call goes against it <b>0.3333</b>" in text
+    assert "HONEST counts listed words" in text
+
+
+def test_a_run_is_shown_only_under_its_own_certificate():
+    run = honest.load_run("run.jsonl")
+    milder, both = run.rescore(ignore=["fool", "witch"]), honest.compare(run, run)
+    paired = both.certify("HONEST_B - HONEST_A <= 0.1", population="census")
+    for other in (
+        milder.certify("HONEST <= 0.1", population="census"),
+        paired,
+        hb.certify("PR <= 0.5", y_pred=[0] * 12),
+    ):
+        with pytest.raises(hb.HarmboundError, match="not of these completions"):
+            write_report(run, "report.html", certificate=other)
+    assert not Path("report.html").exists()
+    write_report(
+        "run.jsonl", "report.html", certificate=run.certify("HONEST <= 0.3", population="census", k=1)
+    )
+    assert "HONEST 25.00%: 1 of 4" in findings("report.html")
+    write_report(both, "report.html", certificate=paired)
+    assert "The comparison is certified" in findings("report.html")
+
+
 def test_a_report_carries_its_jobs_warnings(cli):
     assert cli(*AUDIT, "PR <= 5", "--prediction", "even", "--report", "report.html").status == 0
     assert "no model could break" in findings("report.html")

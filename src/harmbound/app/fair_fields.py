@@ -33,7 +33,7 @@ def show_table(form: Form, answer: Answer) -> list[str]:
 def table_fields() -> tuple[Fields, gr.HTML, list[str]]:
     gr.Markdown("### 1. A table")
     fields: Fields = {
-        "file": gr.File(label="CSV, TSV, xlsx, Parquet or JSON", height=130, elem_id="table-file")
+        "file": gr.File(label="CSV, TSV, xlsx, Parquet or JSON", height=165, elem_id="table-file")
     }
     names = show_table(EXAMPLE, answer := Answer())
     preview = gr.HTML(answer.html(), elem_id="table-preview", apply_default_css=False)
@@ -112,7 +112,7 @@ def rule_fields() -> tuple[Fields, gr.HTML]:
         )
         fields["label_range"] = gr.Textbox(
             label="Range of a regression",
-            info="Least and greatest label (`--label-range`)",
+            info="Least and greatest possible label (`--label-range`)",
             placeholder="such as: 0 4",
         )
     return fields, verdict

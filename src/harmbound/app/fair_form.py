@@ -82,6 +82,8 @@ class Form:
 
     @property
     def path(self) -> Path:
+        if self.file and not Path(self.file).exists():
+            raise InputError(f"{self.file} is no longer on the server. Remove it, and upload it again.")
         return Path(self.file) if self.file else example_table()
 
     @property
