@@ -117,7 +117,8 @@ def choice(training: Training, passed: bool) -> str:
     ladder = f"rung {training.rung} of {training.rungs}, built on {training.candidate_rows:,} other rows. "
     if passed:
         return ladder + "Its figures are descriptive; the guarantee is the verdict."
-    return ladder + "Add data. Trying seeds or limits on these rows until one passes voids the guarantee."
+    advice = "Add data, or try a looser limit on new rows. Retrying until one passes voids the guarantee."
+    return ladder + advice
 
 
 def tested(certificate: Certificate) -> str:
