@@ -254,3 +254,8 @@ def test_a_category_that_no_row_has_is_no_class():
 def test_a_percentage_as_a_limit_is_pointed_out():
     with pytest.warns(hb.HarmboundWarning, match="write 5% as 0.05"):
         estimate("FPR <= 5")
+
+
+def test_a_certificate_says_which_named_class_is_positive():
+    certificate = hb.certify("PR <= 0.9", y_pred=["Spam", "ham"] * 50, pos_label="spam")
+    assert certificate.assumptions[-1] == "The positive class is 'Spam'."

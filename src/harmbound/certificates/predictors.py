@@ -33,9 +33,10 @@ def for_outputs(certificate: Certificate, targets: Targets, outputs: Outputs) ->
     if not isinstance(targets, ClassTargets):
         return certificate
     decisions = "hard" if targets.hard else "random"
-    return replace(
-        certificate, decisions=decisions, assumptions=(*certificate.assumptions, _DECISIONS[decisions])
-    )
+    assumptions = (*certificate.assumptions, _DECISIONS[decisions])
+    if targets.classes.pos_label is not None:
+        assumptions += (f"The positive class is {str(targets.classes.labels[targets.classes.positive])!r}.",)
+    return replace(certificate, decisions=decisions, assumptions=assumptions)
 
 
 def is_regression(rules: Iterable[Rule]) -> bool | None:

@@ -119,7 +119,7 @@ def warn_of_proxies(
         ]
     if found:
         warnings.warn(
-            f"a feature reproduces a sensitive column: {listing(found)}. The certificate still holds, but the "
+            f"a feature reproduces a sensitive column: {listing(found)}. That voids no certificate, but the "
             "model can treat the groups differently. Remove the feature if that is not allowed.",
             HarmboundWarning,
             stacklevel=4,
