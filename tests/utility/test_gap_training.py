@@ -71,7 +71,20 @@ def test_a_certificate_does_not_outlive_its_weights(certified, tmp_path):
     assert "PASS" not in (tmp_path / "tuned/README.md").read_text()
     shutil.copy(certified[0] / "training.json", tmp_path / "tuned")
     with pytest.raises(HarmboundError, match="not those that its certificate was issued for"):
-        _ = UtilityModel.load(tmp_path / "tuned").certificate
+        UtilityModel.load(tmp_path / "tuned")
+
+
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [("config.json", {"hidden_act": "relu"}), ("tokenizer_config.json", {"do_lower_case": False})],
+)
+def test_a_certificate_holds_for_one_configuration_and_tokenizer(certified, tmp_path, file, change):
+    path = shutil.copytree(certified[0], tmp_path / "copy") / file
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert UtilityModel.load(path.parent).certificate.passed
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(HarmboundError, match=f"{file} of .* is not the one that its certificate"):
+        UtilityModel.load(path.parent)
 
 
 def test_a_quick_head_is_trained_afresh_and_certified(cli, tiny, write_csv, tmp_path):

@@ -18,7 +18,7 @@ from harmbound.lm.batching import batches_by_length, distinct
 from harmbound.lm.loading import Loaded, Source, find_model, load_model
 from harmbound.lm.replies import check_count
 from harmbound.utility.examples import Term, as_text, conditional_terms
-from harmbound.utility.records import LABEL, RECORD, Record, read_record
+from harmbound.utility.records import LABEL, RECORD, Record, model_file, read_record
 from harmbound.utility.tokens import Tokens, tokenize, too_long, trimmed
 
 if TYPE_CHECKING:
@@ -78,7 +78,10 @@ class UtilityModel:
         source = find_model(name, revision=revision, trust_remote_code=trust_remote_code)
         check_one_output(source)
         loaded = load_model(source, "classifier", device=device)
-        return cls(source.name, loaded, Classifier(loaded.model, loaded.tokenizer), batch_size)
+        model = cls(source.name, loaded, Classifier(loaded.model, loaded.tokenizer), batch_size)
+        if model_file(source.name, source.commit, RECORD):
+            _ = model.certificate  # The model card shows it, so what it is not of must not load.
+        return model
 
     def __repr__(self) -> str:
         return f"UtilityModel.load({self.name!r})"
@@ -111,12 +114,13 @@ class UtilityModel:
 
     @cached_property
     def certificate(self) -> Certificate | None:
-        """The certificate from training under constraints, if any. It is an error if the weights have changed."""
-        from harmbound.utility.sealing import stored_certificate
-
+        """The certificate from training under constraints, if any."""
         last = self._head.about if self._head else (self._record.stages or ({},))[-1]
         if "certificate" not in last:
             return None
+        from harmbound.utility.sealing import check_settings, stored_certificate
+
+        check_settings(last.get("files", {}), self._loaded.source)
         weights = self._head.head if self._head else self._loaded.model
         return stored_certificate(last["certificate"], weights, self.name)
 

@@ -33,8 +33,7 @@ def write_record(folder: Path, record: Record) -> None:
 
 def read_record(name: str, commit: str | None) -> Record:
     """The record of a model in a folder or, given its commit, on the hub. Most models have none."""
-    path = Path(name) / RECORD if commit is None else _from_hub(name, commit)
-    if path is None or not path.is_file():
+    if (path := model_file(name, commit, RECORD)) is None:
         return Record()
     try:
         document = json.loads(path.read_text(encoding="utf-8"))
@@ -54,11 +53,14 @@ def _list_of(value: object, kind: type) -> bool:
     return isinstance(value, list) and all(isinstance(item, kind) for item in value)
 
 
-def _from_hub(name: str, commit: str) -> Path | None:
+def model_file(name: str, commit: str | None, file: str) -> Path | None:
+    """One file of a model in a folder or on the hub, if it has that file."""
+    if commit is None:
+        return Path(name, file) if Path(name, file).is_file() else None
     from transformers.utils.hub import cached_file
 
     try:
-        found = cached_file(name, RECORD, revision=commit)
+        found = cached_file(name, file, revision=commit)
     except OSError:
         return None
     return None if found is None else Path(found)

@@ -1,6 +1,7 @@
 """A trained model as a standard transformers folder, with its record and a model card."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from harmbound.data.atomic import flush_to_disk
 from harmbound.errors import SetupError
 from harmbound.lm.loading import Loaded, quiet
 from harmbound.utility.records import LABEL, RECORD, Record, write_record
+from harmbound.utility.sealing import settings_hashes
 
 _CARD = """\
 ---
@@ -68,6 +70,9 @@ def save_model(loaded: Loaded, record: Record, folder: Path) -> None:
         with quiet():
             loaded.model.save_pretrained(scratch)
             _save_tokenizer(loaded, scratch)
+        *earlier, last = record.stages
+        if "certificate" in last:
+            record = replace(record, stages=(*earlier, last | {"files": settings_hashes(scratch)}))
         (scratch / "README.md").write_text(model_card(record), encoding="utf-8")
         write_record(folder, record)
         for path in sorted(scratch.iterdir(), key=lambda path: path.name == "config.json"):
@@ -103,7 +108,7 @@ def _certificate(record: Record) -> str:
     return (
         "\n## Certificate\n\nTraining added a penalty on the identity gap, and a safety test chose the checkpoint.\n"
         f"The certificate holds only for the weights with the hash `{stored['training']['model_fingerprint']}`,\n"
-        "which `UtilityModel.load(FOLDER_OR_NAME).certificate` checks.\n\n"
+        "which `UtilityModel.load` checks.\n\n"
         f"```text\n{Certificate.from_dict(stored)}\n```\n"
     )
 
