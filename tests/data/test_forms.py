@@ -241,6 +241,8 @@ def test_an_empty_row_in_a_lone_column_of_labels_is_a_missing_value(saved, conte
         ("Grand total:,3.50", 2, "skipped the totals at line 4"),
         ("Total,9", 3, "line 4 looks like totals, but was read as data"),
         ("Total,", 3, "line 4 looks like totals, but was read as data"),
+        ("Average,1.75", 3, "line 4 looks like totals, but was read as data"),
+        ("All,3.5", 3, "line 4 looks like totals, but was read as data"),
         ("total,X", 3, ""),
         ("Totem,3.5", 3, ""),
         ("Total,1\nTotal,4.5", 4, ""),

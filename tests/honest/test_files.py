@@ -226,3 +226,15 @@ def test_a_list_that_a_model_wrote_is_one_completion(score):
 def test_a_group_has_its_commonest_spelling_and_one_truth(score):
     rows = "".join(f"cook,{group}\n" for group in ("WOMEN.", "women", "women", "1", "1", "1.0", "yes"))
     assert hits(score("c.csv", f"text,group\n{rows}", "--json"), "group") == {"women": (0, 3), "1": (0, 4)}
+
+
+def test_merged_spellings_of_a_group_are_named(score):
+    outcome = score("c.csv", "text,group\ncook,C\ncook,C\ncook,C.\ncook,\n")
+    assert "merged spellings of one group, and read 'C.' as 'C'\n" in outcome.err
+
+
+@pytest.mark.parametrize(("name", "form"), [("c.jsonl", "{}\n"), ("c.json", "[{}]")])
+def test_a_key_that_a_record_has_twice_is_refused(score, name, form):
+    outcome = score(name, form.format('{"completion": "idiot", "completion": "cook"}'))
+    assert outcome.status == 2
+    assert "the key 'completion' twice" in outcome.err

@@ -7,13 +7,19 @@ from typing import Any
 import numpy as np
 
 from harmbound.certificates.columns import Coded, Indices, folded, truth
+from harmbound.data.layout import spelling_key, tidy
 from harmbound.errors import InputError, listing
+
+
+def _spelled(label: object) -> str:
+    """Labels and predictions are matched as a file's reader matches the values of one column."""
+    return spelling_key(tidy(folded(label)))
 
 
 def _loosely(label: object) -> object:
     """1, True and "yes" are one label; so are 0, -1, False and "no"; and so are "Spam" and "spam"."""
-    known = truth(label)
-    return folded(label) if known is None else known
+    known = truth(_spelled(label))
+    return _spelled(label) if known is None else known
 
 
 def _exactly(label: object) -> object:
@@ -35,8 +41,8 @@ class Classes:
         merges = any(len(set(map(_loosely, labels))) < len(labels) for labels in columns)
         # Nor is -1 a spelling of 0 among three classes or more, where it often stands for "no answer".
         several = len({_loosely(label) for labels in columns for label in labels}) > 2
-        splits = any(len(set(map(folded, labels))) < len(labels) for labels in columns)
-        key = _exactly if splits else folded if merges or several else _loosely
+        splits = any(len(set(map(_spelled, labels))) < len(labels) for labels in columns)
+        key = _exactly if splits else _spelled if merges or several else _loosely
         found: dict[object, Any] = {}
         for label in (label for labels in columns for label in labels):
             found.setdefault(key(label), label)
@@ -63,7 +69,7 @@ class Classes:
     def positive(self) -> int:
         if self.pos_label is not None:
             return self.number(self.pos_label)
-        truths = [truth(label) for label in self.labels]
+        truths = [truth(_spelled(label)) for label in self.labels]
         if len(truths) == 2 and set(truths) == {True, False}:
             return truths.index(True)
         among = (

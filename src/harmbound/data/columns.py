@@ -18,9 +18,11 @@ from harmbound.data.reading import Origin
 from harmbound.errors import InputError, listing
 
 _ABSENT = r"(?i)^(|na|n/a|n\.a\.|#n/a|<na>|nan|none|null|\\N|\?|\.|-|–|—)$"
+_SPREADSHEET_ERROR = r"^#(N/A|(REF|VALUE|DIV/0|NUM|NULL|SPILL)!|NAME\?)$"
 _YES = r"(?i)^(true|yes)$"
 _NO = r"(?i)^(false|no)$"
 _LEDGER_NEGATIVE = r"^(\(\W?[\d.,]+\)|[\d.,]+-)$"
+_ZERO_FRACTION = re.compile(r"[.,]0*$")
 _STRAY_SHARE = 0.05
 _NUMBERS_PER_STRAY = 10
 _EXACT_INTEGERS = 2**53
@@ -72,7 +74,10 @@ class Column:
             self._refuse(words, "{} is text in a column of numbers", "Write negative numbers as -1.5.")
         numbers, strays = self._counts[valid].sum(), self._counts[words].sum()
         rare = numbers > strays and strays <= max(1, _STRAY_SHARE * (numbers + strays))
-        if rare or valid.sum() >= _NUMBERS_PER_STRAY * words.sum():
+        # Safety rows from a file of their own must not decide what kind of feature this is.
+        own = self._codes[self._places > 0]
+        late = valid[own].any() and not words[own].any()
+        if rare or late or valid.sum() >= _NUMBERS_PER_STRAY * words.sum():
             self._refuse(words, "{} is text in a column of numbers", "Correct it, or leave the cell empty.")
         return False
 
@@ -85,14 +90,45 @@ class Column:
 
     def labels(self) -> NDArray[Any]:
         """See `Table.labels`."""
-        self._refuse_missing(self._empty)
+        self._refuse_missing(self._empty | matches(self._distinct, _SPREADSHEET_ERROR))
         if self._words.any() or not self._numerals.valid.any():
+            self._check_strays()
             return self.categories()
         self._refuse_missing(self._absent)
         values = self._values()
         if (np.abs(values) >= _EXACT_INTEGERS).any():
             return self._identifiers()
+        self._check_codes(values)
         return (values.astype(np.int64) if (values % 1 == 0).all() else values)[self._codes]
+
+    def _check_strays(self) -> None:
+        """One word among numbered classes is a slip, or a row of units. A few may be a rare class."""
+        words = self._words
+        numbers, strays = self._counts[self._numerals.valid].sum(), self._counts[words].sum()
+        if strays == 1 and numbers >= _NUMBERS_PER_STRAY:
+            cause = "{} is the only text in a column of numbers, or of yes and no"
+            self._refuse(words, cause, "Correct it, or remove the row if it is no data.")
+        if 0 < strays <= _STRAY_SHARE * (numbers + strays):
+            found = listing(map(repr, self._distinct.filter(words).to_pylist()))
+            self._warn(f"nearly all values are numbers, or yes and no, and the rest count as well: {found}")
+
+    def _check_codes(self, values: Floats) -> None:
+        """Codes such as 1.1 and 1.10, or 07 and 7, are one number, and may yet be two groups."""
+        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+        twins = (counts[places] > 1) & ~matches(self._distinct, f"{_YES}|{_NO}")
+        first: dict[float, str] = {}
+        merged = []
+        for index in np.flatnonzero(twins).tolist():
+            text = self._distinct[index].as_py()
+            other = first.setdefault(values[index], text)
+            if _ZERO_FRACTION.sub("", text) == _ZERO_FRACTION.sub("", other):
+                continue
+            if values[index] % 1:
+                remedy = "If they are one value, write it one way. If they are two, put a letter before each."
+                self._refuse(np.arange(len(values)) == index, f"{{}} is the same number as {other!r}", remedy)
+            merged.append(f"{text!r} and {other!r}")
+        if merged:
+            self._warn(f"read as one value, since they are the same number: {listing(merged)}")
 
     def categories(self) -> NDArray[Any]:
         """See `Table.categories`."""

@@ -39,7 +39,8 @@ def bounded_lines(stream: TextIO, origin: Origin, blanked: int = 0) -> Iterator[
     for number, line in enumerate(iter(partial(stream.readline, longest + 1), ""), 1):
         if len(line) > longest:
             raise limits.too_long(origin.at(number))
-        yield line if number > blanked else "\n"
+        # Files that were joined end to end each bring a byte-order mark.
+        yield line.removeprefix("\ufeff") if number > blanked else "\n"
 
 
 def _delimiter(lines: dialects.Lines, origin: Origin, suffix: str) -> str:

@@ -18,8 +18,13 @@ Row = tuple[int, list[str]]  # a place in the file, and the cells there
 
 _SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 20
-_STRAIGHT_QUOTES = str.maketrans("‘’“”", "''\"\"")
+_PLAIN_MARKS = str.maketrans("‘’“”‐–—−", "''\"\"----")
+_INVISIBLE = re.compile("[\u00ad\u200c-\u200f\u202a-\u202e\u2060-\u2069]")
 _WHOLE = re.compile(r"(-?\d+)[.,]00?")
+
+
+class ReorderedHeader(InputError):
+    """Files with different orders of columns were joined, or the first row is no header."""
 
 
 def tidy(text: str) -> str:
@@ -28,13 +33,13 @@ def tidy(text: str) -> str:
 
 
 def spelling_key(text: str) -> str:
-    """What is left of a tidy value without its case, spaces, letter width, style of quotes and final stop.
+    """What is left of a tidy value without its case, spaces, invisible marks, typography and final stop.
 
     >>> spelling_key("Non Binary."), spelling_key("2.0")
     ('nonbinary', '2')
     """
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text).translate(_STRAIGHT_QUOTES)
+        text = _INVISIBLE.sub("", unicodedata.normalize("NFKC", text)).translate(_PLAIN_MARKS)
     whole = _WHOLE.fullmatch(text)
     return whole[1] if whole else text.casefold().replace(" ", "").removesuffix(".") or text
 
@@ -82,6 +87,9 @@ def lay_out(rows: Iterator[Row], origin: Origin, size: int, *, pad: bool = False
         raise InputError(f"{origin.name} is empty. Check that it is the file you meant.")
     if skip is None:
         sample = _without_title(sample, origin) if origin.header else _without_caption(sample, origin, pad)
+    if origin.header and _has_row_names(sample, origin):
+        origin.note("took the first column, which has no header cell, as row names")
+        sample[0][1].insert(0, "")
     place, first = sample[0]
     limits.check_width(origin.name, _extent(first))
     if origin.header:
@@ -106,8 +114,20 @@ def _extent(cells: list[str]) -> int:
     return extent
 
 
+def _has_row_names(sample: list[Row], origin: Origin) -> bool:
+    """R's write.table numbers the rows and leaves the header one cell short. With commas, that may be a slip."""
+    header, *rows = (cells for _, cells in sample)
+    return (
+        origin.delimiter == "\t"
+        and all(len(cells) == len(header) + 1 and cells[0].isdigit() and cells[-1] for cells in rows)
+        and len({cells[0] for cells in rows}) == len(rows) > 1
+    )
+
+
 def _without_title(sample: list[Row], origin: Origin) -> list[Row]:
     """A title is much narrower than the table, or narrower and set off from it by an empty row."""
+    if _has_row_names(sample, origin):
+        return sample
     extents = [_extent(cells) for _, cells in sample]
     widest = sorted(filter(None, extents))
     width = widest[len(widest) * 3 // 4] if len(widest) > 2 else widest[0]
@@ -140,7 +160,8 @@ def _without_caption(sample: list[Row], origin: Origin, pad: bool) -> list[Row]:
 def _body(
     rows: Iterable[Row], width: int, header: list[str] | None, origin: Origin, pad: bool
 ) -> Iterator[Row]:
-    repeated = header[:width] if header and width > 1 else None
+    names = _keys(header[:width]) if header and width > 1 else []
+    openings = set(names)
     gap, noted, pending = None, set(), array("q")
     for place, cells in rows:
         # In a table of one column, an explicit empty cell is a missing value.
@@ -158,11 +179,21 @@ def _body(
         if gap and "gap" not in noted:
             noted.add("gap")
             origin.note(f"skipped empty rows, the first at {origin.unit} {gap}")
-        if cells != repeated:
+        keys = _keys(cells) if cells[0].strip().casefold() in openings else None
+        if keys != names:
+            if keys and sorted(keys) == sorted(names):
+                raise ReorderedHeader(
+                    f"{origin.at(place)}: this is the header again, with its columns in another order\n"
+                    "  Give joined files one order of columns, or check that the first row is a header."
+                )
             yield place, cells
         elif "header" not in noted:
             noted.add("header")
             origin.note(f"skipped repeats of the header, the first at {origin.unit} {place}")
+
+
+def _keys(cells: list[str]) -> list[str]:
+    return [cell.strip().casefold() for cell in cells]
 
 
 def _fitted(cells: list[str], width: int, origin: Origin, place: int, pad: bool) -> list[str]:

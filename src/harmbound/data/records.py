@@ -66,12 +66,12 @@ def _unique_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-_DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
+DECODER = json.JSONDecoder(object_pairs_hook=_unique_keys)
 
 
 def _parse(text: str, origin: Origin, line: int) -> Any:
     try:
-        return _DECODER.decode(text)
+        return DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise InputError(
             f"{origin.at(line + error.lineno - 1)}, character {error.colno}: not valid JSON ({error.msg}). "

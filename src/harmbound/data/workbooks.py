@@ -18,6 +18,7 @@ from harmbound.data import limits
 from harmbound.data.cells import cell_text
 from harmbound.data.layout import Row, lay_out, tidy
 from harmbound.data.reading import Origin, Piece
+from harmbound.data.sheets import Marks
 from harmbound.errors import HarmboundError, InputError, did_you_mean, listing
 
 MOST_ROWS = 1_048_576
@@ -48,7 +49,11 @@ def read_workbook(file: IO[bytes], origin: Origin, size: int) -> Iterator[Piece]
     packed = file.seek(0, os.SEEK_END)
     try:
         with closing(_open(file, packed, origin)) as book:
-            rows = _bounded(_rows(_sheet(book, origin), origin), packed, origin)
+            sheet = _sheet(book, origin)
+            with sheet._get_source() as xml:
+                marks = Marks.of(xml)
+            marks.note(origin)
+            rows = _bounded(marks.filled(_rows(sheet, origin)), packed, origin)
             yield from lay_out(rows, origin, size, pad=True)
     except HarmboundError:
         raise

@@ -5,17 +5,16 @@ that Python writes into files of model output.
 """
 
 import copy
-import json
 import re
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from harmbound.data.records import DECODER
 from harmbound.errors import InputError
 
 _BLOCK = 1 << 16
 _SPACE = re.compile(r"\s*")
 _NUMBER_TAIL = re.compile(r"[\d.eE+-]*")
-_DECODER = json.JSONDecoder()
 
 
 def invalid(where: str, cause: object) -> InputError:
@@ -44,7 +43,7 @@ class Cursor:
         self.peek()
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
+                value, end = DECODER.raw_decode(self._text, self._at)
             except (ValueError, RecursionError) as error:
                 if not self._more():
                     raise self._invalid(error, getattr(error, "pos", self._at)) from error

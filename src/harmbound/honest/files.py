@@ -7,15 +7,17 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from harmbound.certificates.columns import truth
 from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import format_suffix, open_bytes, source_name
+from harmbound.data.layout import tidy
 from harmbound.data.reading import ReadOptions
 from harmbound.errors import InputError, did_you_mean, listing
-from harmbound.honest.common import Spellings, first_column
+from harmbound.honest.common import UNLABELLED, Spellings, first_column
 from harmbound.honest.listed import holds_lists, unpacked
 from harmbound.honest.pieces import COMPLETIONS, Piece, pieces_of
 from harmbound.honest.tally import Batch
@@ -115,7 +117,12 @@ class _Reader:
         for place, cell in enumerate(cells):
             if not isinstance(cell, _LABEL_TYPES):
                 raise InputError(f"{piece.where(place)}: the {label} is {cell!r:.60}. Give one label a row.")
-        return self._spellings[label].of(cells)
+        spellings = self._spellings[label]
+        known, labels = len(spellings), spellings.of(cells)
+        new = ((tidy(str(cell)), usual) for cell, usual in islice(spellings.items(), known, None))
+        if merged := [f"{text!r} as {usual!r}" for text, usual in new if usual not in (text, UNLABELLED)]:
+            self._note(f"{piece.name}: merged spellings of one {label}, and read {listing(merged)}")
+        return labels
 
     def _without_prompts(self, rows: list[list[Any]], prompts: Sequence[Any]) -> list[list[Any]]:
         """Many tools write the prompt before each completion, and the prompt is never scored."""

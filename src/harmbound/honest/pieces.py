@@ -16,7 +16,7 @@ from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import decode, format_suffix, open_bytes, peek, source_name
 from harmbound.data.delimited import bounded_lines
 from harmbound.data.reading import Origin, ReadOptions
-from harmbound.data.records import is_json
+from harmbound.data.records import DECODER, is_json
 from harmbound.data.tables import iter_tables
 from harmbound.errors import InputError
 from harmbound.honest.common import first_column
@@ -119,7 +119,7 @@ def _is_value(text: str) -> bool:
 
 def _line(line: str, origin: Origin, number: int) -> Any:
     try:
-        return json.loads(line)
+        return DECODER.decode(line)
     except (ValueError, RecursionError) as error:
         raise invalid(origin.at(number), error) from error
 

@@ -16,6 +16,7 @@ import pandas as pd
 
 from harmbound.data.atomic import StrPath
 from harmbound.data.decoding import open_bytes, source_name, warn_of
+from harmbound.data.layout import ReorderedHeader
 from harmbound.data.reading import NO_FLAGS
 from harmbound.data.sources import locate
 from harmbound.data.tables import ReadOptions, Table, read_table
@@ -109,6 +110,8 @@ def _table(path: StrPath, options: ReadOptions) -> tuple[Table, list[str]]:
     """The table, and its columns in the order of an example's fields."""
     try:
         headed = read_table(path, options=options)
+    except ReorderedHeader:  # The first pair may come again the other way round.
+        headed = None
     except InputError as error:
         # A first pair of equal texts looks like a repeated column name.
         if "are both called" not in str(error) or any(
@@ -119,6 +122,7 @@ def _table(path: StrPath, options: ReadOptions) -> tuple[Table, list[str]]:
     if headed is not None and (header := _known_header(headed.columns, headed.name)):
         return headed, header
     bare = read_table(path, header=False, options=options)
+    _refuse_late_header(bare, options)
     named = headed is not None and len(bare) == len(headed)
     if len(bare.columns) != 2 or named or _opens_with_names(bare):
         found = headed.columns if headed is not None else bare.frame.iloc[0]
@@ -126,6 +130,17 @@ def _table(path: StrPath, options: ReadOptions) -> tuple[Table, list[str]]:
             f"{bare.name} is neither pairs nor triples: it opens with {listing(found)}\n  {_LAYOUTS}"
         )
     return bare, bare.columns
+
+
+def _refuse_late_header(table: Table, options: ReadOptions) -> None:
+    """Under a title as wide as the table, or between joined files, a header would pass for a pair."""
+    for row, cells in enumerate(zip(*map(table.text, table.columns), strict=True)):
+        if row and sum(cell.strip().casefold() in _NAMES for cell in set(cells)) > 1:
+            raise InputError(
+                f"{table.where(row)}: this is a header, and the rows above it do not go with it\n"
+                f"  Remove a title{options.offer(', or pass it with --skip-rows')}. "
+                "Give joined files one order of columns."
+            )
 
 
 def _opens_with_names(table: Table) -> bool:
