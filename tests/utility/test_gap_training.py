@@ -1,12 +1,12 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from harmbound import HarmboundError, NoSolutionFound
+from harmbound import HarmboundError, NoSolutionFound, certify
 from harmbound.certificates.certificate import Training
-from harmbound.certificates.rendering import _training
 from harmbound.utility import UtilityModel, evaluate, finetune, train
 
 LIMIT = "UTILITY_GAP <= 0.25"
@@ -182,8 +182,9 @@ def test_what_cannot_be_certified_is_refused_before_training(change, message, tm
     ],
 )
 def test_each_metric_has_its_own_baseline(metric, useless, useful, baseline, caution):
+    passed = certify("PR <= 0.9", y_pred=[0, 1] * 20)
     bad, good = (
-        " ".join(" ".join(_training(Training(9, 1, 1, metric, score, 0.7, 0.5, ""), True)).split())
+        " ".join(str(replace(passed, training=Training(9, 1, 1, metric, score, 0.7, 0.5, ""))).split())
         for score in (useless, useful)
     )
     assert baseline in good
