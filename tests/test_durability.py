@@ -205,3 +205,18 @@ def test_results_that_cannot_be_printed_are_no_verdict(form):
 def test_the_longest_name_can_be_written(tmp_path):
     write_json(path := tmp_path / ("🙂" * 62 + ".json"), [1])
     assert json.loads(path.read_text()) == [1]
+
+
+def test_a_full_disk_under_a_workbook_gives_one_line(tmp_path):
+    script = (
+        "import resource, signal, pandas\n"
+        "from harmbound.cli import main\n"
+        "from harmbound.data.writing import write_table\n"
+        "signal.signal(signal.SIGXFSZ, signal.SIG_IGN)\n"
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (2000, 2000))\n"
+        "main.app.default(lambda: write_table(pandas.DataFrame({'n': range(999)}), 'out.xlsx'))\n"
+        "main.run()"
+    )
+    done = subprocess.run([sys.executable, "-Bc", script], cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "Free some space" in done.stderr

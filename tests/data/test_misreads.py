@@ -119,3 +119,11 @@ def test_no_formula_follows_a_semicolon_or_a_line_break(saved):
     guarded = ["a;'=1", "a\n'=1", "a;' +SUM(A1)", "a;'@cmd|x", "a;''=1", "a;'=1;'=2"]
     assert [row[1] for row in csv.reader(io.StringIO(text))][1:] == guarded + plain
     assert read_table(saved(text)).text("text") == risky + plain
+
+
+def test_predict_names_categories_that_were_respelled(cli, saved, tmp_path):
+    rows = saved("day,y\n" + "2024-01-01,0\n2024-01-02,1\n" * 50)
+    assert cli("fit", rows, "--label", "y", "--constraint", "ACC >= 0.6", "--out", tmp_path / "m").status == 0
+    assert not cli("predict", tmp_path / "m", rows).err
+    outcome = cli("predict", tmp_path / "m", saved("day\n2024-01-01\n1/2/2024\n", "new.csv"))
+    assert "values of 'day' that the model does not know, in 1 of 2 rows: '1/2/2024'" in outcome.err

@@ -63,8 +63,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return int(status or 0)
 
 
+def _report_unraisable(failure: "sys.UnraisableHookArgs") -> None:
+    """After a full disk, a library's half-written files fail again as they are collected."""
+    if not isinstance(failure.exc_value, OSError):
+        sys.__unraisablehook__(failure)
+
+
 def run() -> None:
     """The console script."""
+    sys.unraisablehook = _report_unraisable
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that lacks a letter must not lose a result.
         sys.stdout.reconfigure(errors="backslashreplace")

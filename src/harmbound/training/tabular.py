@@ -1,7 +1,7 @@
 """From a table that was read from a file to the frame that a model takes."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from harmbound.data.tables import Table
 from harmbound.data.toolkit import Metadata
 from harmbound.errors import HarmboundWarning, InputError, listing
+from harmbound.training.columns import level_positions
 from harmbound.training.estimator import Seldonian
 from harmbound.training.features import TableFeatures
 
@@ -68,6 +69,19 @@ def training_frame(
     return _frame(table, names, [name for name in names if name not in declared and table.is_numeric(name)])
 
 
+def _doubts(frame: pd.DataFrame, features: TableFeatures) -> Iterator[str]:
+    """Columns that tell the model little or nothing, as when a spreadsheet has respelled dates or codes."""
+    if empty := [name for name in features.numeric_columns_ if frame[name].isna().all()]:
+        yield f"has no values for {listing(empty)}, so every row gets the training median"
+    for name, levels in features.levels_.items():
+        unknown = level_positions(frame[name], levels | {"other": False}) < 0
+        if unknown.all() or (unknown.any() and not levels["other"]):
+            yield (
+                f"has values of {name!r} that the model does not know, in {unknown.sum():,} of {len(frame):,} rows: "
+                f"{listing(map(repr, frame[name][unknown].unique()))}. It knows {listing(levels['values'])}."
+            )
+
+
 def _prediction_frame(table: Table, model: Seldonian) -> pd.DataFrame:
     """The model's columns, each read as it was in training."""
     if not hasattr(model, "feature_names_in_"):
@@ -77,12 +91,8 @@ def _prediction_frame(table: Table, model: Seldonian) -> pd.DataFrame:
     names = list(model.feature_names_in_)
     if isinstance(model.preprocessor_, TableFeatures):
         frame = _frame(table, names, model.preprocessor_.numeric_columns_)
-        empty = [name for name in model.preprocessor_.numeric_columns_ if frame[name].isna().all()]
-        if empty and len(frame) > 1:
-            message = (
-                f"{table.name} has no values for {listing(empty)}, so every row gets the training median"
-            )
-            warnings.warn(message, HarmboundWarning, stacklevel=2)
+        for doubt in _doubts(frame, model.preprocessor_) if len(frame) > 1 else ():
+            warnings.warn(f"{table.name} {doubt}", HarmboundWarning, stacklevel=2)
         return frame
     if model.preprocessor_ is None and not model._wraps:
         return pd.DataFrame({name: table.numbers(name) for name in names})
