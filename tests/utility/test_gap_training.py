@@ -1,12 +1,12 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from harmbound import HarmboundError, NoSolutionFound
+from harmbound import HarmboundError, NoSolutionFound, certify
 from harmbound.certificates.certificate import Training
-from harmbound.certificates.rendering import _training
 from harmbound.utility import UtilityModel, evaluate, finetune, train
 
 LIMIT = "UTILITY_GAP <= 0.25"
@@ -71,7 +71,20 @@ def test_a_certificate_does_not_outlive_its_weights(certified, tmp_path):
     assert "PASS" not in (tmp_path / "tuned/README.md").read_text()
     shutil.copy(certified[0] / "training.json", tmp_path / "tuned")
     with pytest.raises(HarmboundError, match="not those that its certificate was issued for"):
-        _ = UtilityModel.load(tmp_path / "tuned").certificate
+        UtilityModel.load(tmp_path / "tuned")
+
+
+@pytest.mark.parametrize(
+    ("file", "change"),
+    [("config.json", {"hidden_act": "relu"}), ("tokenizer_config.json", {"do_lower_case": False})],
+)
+def test_a_certificate_holds_for_one_configuration_and_tokenizer(certified, tmp_path, file, change):
+    path = shutil.copytree(certified[0], tmp_path / "copy") / file
+    path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert UtilityModel.load(path.parent).certificate.passed
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(HarmboundError, match=f"{file} of .* is not the one that its certificate"):
+        UtilityModel.load(path.parent)
 
 
 def test_a_quick_head_is_trained_afresh_and_certified(cli, tiny, write_csv, tmp_path):
@@ -169,8 +182,9 @@ def test_what_cannot_be_certified_is_refused_before_training(change, message, tm
     ],
 )
 def test_each_metric_has_its_own_baseline(metric, useless, useful, baseline, caution):
+    passed = certify("PR <= 0.9", y_pred=[0, 1] * 20)
     bad, good = (
-        " ".join(" ".join(_training(Training(9, 1, 1, metric, score, 0.7, 0.5, ""), True)).split())
+        " ".join(str(replace(passed, training=Training(9, 1, 1, metric, score, 0.7, 0.5, ""))).split())
         for score in (useless, useful)
     )
     assert baseline in good
