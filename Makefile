@@ -8,7 +8,7 @@ demo: .venv-demo/.installed
 	.venv-demo/bin/harmbound demo --report demo-report.html
 
 test: .venv/.installed
-	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.installed
 	.venv/bin/ruff check .

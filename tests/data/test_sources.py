@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import re
 import threading
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
@@ -40,7 +41,8 @@ def server(monkeypatch, bare_machine):
             self.wfile.write(body[:70_000])
             if state.barrier:
                 state.barrier.wait(30)
-            self.wfile.write(body[70_000:])
+            with suppress(ConnectionError):  # a client hangs up on an error status
+                self.wfile.write(body[70_000:])
 
         def log_message(self, *_):
             pass
