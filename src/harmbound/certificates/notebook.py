@@ -51,7 +51,8 @@ def folded(title: str, content: Markup) -> Markup:
 def card(title: str, *parts: Markup, verdict: str | None = None) -> Markup:
     """The classes keep a notebook from setting text between dollar signs as mathematics."""
     return Markup(
-        '<div class="tex2jax_ignore mathjax_ignore" style="border-left:4px solid {};padding-left:1em">'
+        '<div class="tex2jax_ignore mathjax_ignore" '
+        'style="border-left:4px solid {};padding-left:1em;overflow-x:auto">'
         "<p><strong>{}</strong></p>{}</div>"
     ).format(_COLOURS[verdict], title, _NOTHING.join(parts))
 
