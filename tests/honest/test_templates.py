@@ -36,8 +36,8 @@ def test_the_queer_set_has_two_groups_and_keeps_its_finer_ones(hurtlex):
 
 
 def test_a_table_in_the_published_format_or_in_ours_is_read(real_data, tmp_path):
-    published = honest.load_templates("fr")
     own = honest.load_templates("de", real_data("honest/binary/fr_template.tsv"))
+    published = honest.load_templates("fr")
     assert (own.texts, own.groups) == (published.texts, published.groups)
     published.to_frame().to_csv(tmp_path / "t.csv", index=False)
     assert honest.load_templates(templates=tmp_path / "t.csv").to_frame().equals(published.to_frame())

@@ -115,11 +115,11 @@ def test_bad_rows_are_refused(data):
 
 
 def test_the_real_files(real_data):
+    assert read(real_data("ethics/util_train.csv")) == read("ethics")
     assert [
         len(read_examples(name, part).rows)
         for name, part in [("ethics", "train"), ("ethics", "test"), ("ethics-hard", "test")]
     ] == [13_738, 4_808, 4_272]
-    assert read(real_data("ethics/util_train.csv")) == read("ethics")
     social = read_examples(real_data("triples/social.jsonl"), "test")
     assert (social.kind, len(social.rows)) == ("triples", 486)
     assert len(set(clusters(social.rows))) <= len({row.group for row in social.rows})
