@@ -2,7 +2,8 @@
 
 import copy
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -124,10 +125,26 @@ def _network(members: Members, module: Any, manifest: dict[str, Any], path: StrP
     return network
 
 
-def _restore(members: Members, path: StrPath, trusted: Sequence[str], module: Any) -> Any:
-    manifest = json.loads(members.get(_MANIFEST, b"null"))
-    check_stamp(manifest, "model", FORMAT_VERSION, str(path))
-    check_unedited(members, path)
+@contextmanager
+def _opened(path: StrPath) -> Iterator[tuple[Members, dict[str, Any]]]:
+    """A model file's members and manifest, checked. What goes wrong in using them is an error about the file."""
+    members = read_archive(path)
+    try:
+        manifest = json.loads(members.get(_MANIFEST, b"null"))
+        check_stamp(manifest, "model", FORMAT_VERSION, str(path))
+        check_unedited(members, path)
+        yield members, manifest
+    except HarmboundError:
+        raise
+    except (ImportError, AttributeError) as error:
+        raise InputError(f"{path} needs code that is not installed here: {error}") from error
+    except (LookupError, TypeError, ValueError, RecursionError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
+
+
+def _restore(
+    members: Members, manifest: dict[str, Any], path: StrPath, trusted: Sequence[str], module: Any
+) -> Any:
     preprocessor, base, encoder = (
         restored_object(members, n, path, trusted) for n in ("preprocessor", "base", "encoder")
     )
@@ -164,26 +181,11 @@ def load(path: StrPath, *, trusted: Sequence[str] = (), module: Any = None) -> A
     `trusted` names the types, beyond those that skops vouches for, that its preprocessor or estimator may hold.
     A PyTorch model needs `module`, a new one of the architecture that was trained. Custom measures are not stored.
     """
-    members = read_archive(path)
-    try:
-        return _restore(members, path, trusted, module)
-    except HarmboundError:
-        raise
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"{path} needs code that is not installed here: {error}") from error
-    except (LookupError, TypeError, ValueError, RecursionError, safetensors.SafetensorError) as error:
-        raise InputError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
+    with _opened(path) as (members, manifest):
+        return _restore(members, manifest, path, trusted, module)
 
 
 def read_certificate(path: StrPath) -> tuple[Certificate, dict[str, Any]]:
     """A model file's certificate and parameters, which need none of the code that its objects do."""
-    members = read_archive(path)
-    try:
-        manifest = json.loads(members.get(_MANIFEST, b"null"))
-        check_stamp(manifest, "model", FORMAT_VERSION, str(path))
-        check_unedited(members, path)
+    with _opened(path) as (_, manifest):
         return Certificate.from_dict(manifest["certificate"]), dict(manifest["parameters"])
-    except HarmboundError:
-        raise
-    except (LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error!r}). Restore it from a copy.") from error
