@@ -1,6 +1,8 @@
 """Helpers that several test modules import."""
 
 import os
+import threading
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +16,17 @@ def missing(reason):
     if os.environ.get("CI"):
         pytest.fail(reason)
     pytest.skip(reason, allow_module_level=True)
+
+
+@contextmanager
+def serving(server):
+    """Run an HTTP server in a thread until the block ends."""
+    with server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
 
 
 def eighty_percent(a="a", b="b"):

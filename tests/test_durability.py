@@ -5,7 +5,6 @@ import json
 import shutil
 import subprocess
 import sys
-import threading
 from contextlib import closing
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from interruptions import WAYS, contents, interrupted, results
-from support import biased_sample, eighty_percent
+from support import biased_sample, eighty_percent, serving
 
 import harmbound as hb
 from harmbound import experiments, honest
@@ -65,10 +64,8 @@ def served():
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         yield f"http://127.0.0.1:{server.server_port}/{{file}}"
-        server.shutdown()
 
 
 def table(suffix, folder, request):

@@ -6,7 +6,6 @@ import secrets
 import shlex
 import subprocess
 import sys
-import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -16,7 +15,7 @@ import pytest
 import requests
 from browsing import COMPLETION, GROUP, check_inert, check_widths
 from hub import hub_name, need, quick_model
-from support import ROOT, biased_sample
+from support import ROOT, biased_sample, serving
 
 import harmbound as hb
 
@@ -267,10 +266,8 @@ def elsewhere():
             visits.append(self.path)
             self.send_error(404)
 
-    with HTTPServer(("127.0.0.1", 0), Handler) as other:
-        threading.Thread(target=other.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(HTTPServer(("127.0.0.1", 0), Handler)) as other:
         yield f"http://127.0.0.1:{other.server_port}/said.csv"
-        other.shutdown()
     assert visits == []
 
 

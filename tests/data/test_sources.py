@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
+from support import serving
 
 from harmbound.data import registry, sources
 from harmbound.errors import HarmboundWarning, InputError, SetupError
@@ -47,8 +48,7 @@ def server(monkeypatch, bare_machine):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as state.http:
-        threading.Thread(target=state.http.serve_forever, args=[0.01], daemon=True).start()
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as state.http:
         url = f"http://127.0.0.1:{state.http.server_port}/{{tag}}/{{file}}"
         files = {"words_EN.tsv": hashlib.sha256(CONTENT).hexdigest()}
         words = registry.DataSet("words", "Words", "A test", "CC BY-NC-SA 4.0", url, files)
@@ -56,7 +56,6 @@ def server(monkeypatch, bare_machine):
         monkeypatch.setenv("HARMBOUND_OFFLINE", "0")
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         yield state
-        state.http.shutdown()
 
 
 def files_in(folder):

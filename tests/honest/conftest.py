@@ -5,6 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from hub import hub_name, need
+from support import serving
 
 from harmbound import honest
 
@@ -58,10 +59,8 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     need("openai")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with Server() as running:
-        threading.Thread(target=running.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(Server()) as running:
         yield running
-        running.shutdown()
 
 
 @pytest.fixture(scope="session")

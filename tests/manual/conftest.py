@@ -2,7 +2,6 @@
 
 import os
 import socket
-import threading
 from contextlib import ExitStack
 
 import pytest
@@ -10,6 +9,7 @@ from honest.conftest import Server
 from hub import hub_name, need
 from manual.reader import Reader
 from manual.tables import CUT
+from support import serving
 
 from harmbound.data.registry import data_sets
 from harmbound.data.sources import find
@@ -55,10 +55,8 @@ def cut(tmp_path_factory):
 def endpoint(monkeypatch):
     need("openai")
     monkeypatch.delenv("OPENAI_API_KEY", raising=False)
-    with Server() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with serving(Server()) as server:
         yield server.url
-        server.shutdown()
 
 
 @pytest.fixture
